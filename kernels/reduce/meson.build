@@ -1,0 +1,1 @@
+# kernels += {'reduce': {'host': files('cpu.cpp'), 'cuda': files('cuda.cu')}}

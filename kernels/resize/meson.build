@@ -1,0 +1,1 @@
+# kernels += {'resize': {'host': files('cpu.cpp'), 'cuda': files('cuda.cu')}}

@@ -1,0 +1,1 @@
+# kernels += {'sort': {'host': files('cpu.cpp'), 'cuda': files('cuda.cu')}}

@@ -1,0 +1,33 @@
+project('cudatensor', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['buildtype=release', 'cpp_std=c++20', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+root_include = include_directories('.')
+# tensor/ and kernels/ also pass through nvcc, which is only dependable on C++17.
+cpp17 = ['cpp_std=c++17']
+
+# Partial designated initialisers are how options are passed.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+
+subdir('tools/cuda')
+subdir('tensor')
+subdir('kernels')
+
+libcudatensor = shared_library('cudatensor',
+  tensor_sources,
+  include_directories: root_include,
+  dependencies: [cudart_dep, dependency('threads'), kernels_deps],
+  link_whole: kernel_archives,
+  override_options: cpp17,
+  soversion: 0,
+  install: true,
+)
+cudatensor_dep = declare_dependency(link_with: libcudatensor, include_directories: root_include)
+
+subdir('tests', if_found: dependency('gmock', required: get_option('tests')))
+
+summary('Backends', with_cuda ? 'CUDA and CPU' : 'CPU only')

@@ -1,0 +1,44 @@
+#include "tensor/allocation.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tensor/error.hpp"
+#include "tensor/runtime.hpp"
+
+namespace cudatensor {
+
+Block::Block(size_t bytes, const Device& device, MemorySpace space, Stream stream)
+    : device_(device),
+      space_(space),
+      stream_(std::move(stream)),
+      capacity_(std::max<size_t>(bytes, 1)),
+      data_(device.runtime().allocate(capacity_, space, stream_.handle())) {}
+
+Block::~Block() {
+  try {
+    hand_to(stream_);
+  } catch (const CudaError&) {
+    // The context is lost, and with it the work that we would have waited for.
+  }
+  device_.runtime().deallocate(data_, space_, stream_.handle());
+}
+
+void Block::keep_until(const Event& event) {
+  const auto covered = [&](const Event& use) { return event.covers(use); };
+  uses_.erase(std::remove_if(uses_.begin(), uses_.end(), covered), uses_.end());
+  uses_.push_back(event);
+}
+
+void Block::hand_to(const Stream& stream) {
+  for (const Event& use : uses_) stream.wait(use);
+  uses_.clear();
+  if (stream == stream_) return;
+  stream.wait(stream_.record());
+  stream_ = stream;
+}
+
+Allocation::Allocation(size_t bytes, const Stream& stream, MemorySpace space)
+    : Allocation(std::make_shared<Block>(bytes, stream.device(), space, stream), bytes) {}
+
+}  // namespace cudatensor

@@ -1,0 +1,15 @@
+configure_file(output: 'config.hpp', configuration: {'CUDATENSOR_WITH_CUDA': with_cuda.to_int()})
+
+tensor_sources = files(
+  'allocation.cpp',
+  'copy.cpp',
+  'device.cpp',
+  'dtype.cpp',
+  'pool.cpp',
+  'runtime_cpu.cpp',
+  'stream.cpp',
+  'trace.cpp',
+)
+if with_cuda
+  tensor_sources += compile_cuda.process('runtime_cuda.cu')
+endif

@@ -1,0 +1,3 @@
+subdir('reduce')
+subdir('resize')
+subdir('sort')

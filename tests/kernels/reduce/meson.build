@@ -1,0 +1,1 @@
+# suites += {'reduce': {'sources': files('reduce_test.cpp')}}

@@ -1,0 +1,1 @@
+# suites += {'resize': {'sources': files('resize_test.cpp')}}

@@ -1,0 +1,1 @@
+# suites += {'sort': {'sources': files('sort_test.cpp')}}
