@@ -29,5 +29,6 @@ libcudatensor = shared_library('cudatensor',
 cudatensor_dep = declare_dependency(link_with: libcudatensor, include_directories: root_include)
 
 subdir('tests', if_found: dependency('gmock', required: get_option('tests')))
+subdir('bench', if_found: dependency('benchmark', required: get_option('benchmarks')))
 
 summary('Backends', with_cuda ? 'CUDA and CPU' : 'CPU only')
