@@ -7,7 +7,7 @@ test_deps = [
 ]
 
 test_support_dep = declare_dependency(
-  link_whole: static_library('test-support', 'support/backend.cpp', 'support/main.cpp',
+  link_whole: static_library('test-support', 'support/backend.cpp', 'support/main.cpp', 'support/resize_reference.cpp',
     with_cuda ? compile_cuda.process('support/delay.cu') : [],
     cpp_args: '-DCUDATENSOR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
     dependencies: test_deps,

@@ -1,1 +1,15 @@
-# kernels += {'resize': {'host': files('cpu.cpp'), 'cuda': files('cuda.cu')}}
+kernels += {
+  'resize': {
+    'host': files(
+      'cpu.cpp',
+      'cpu_filter.cpp',
+      'cpu_store.cpp',
+      'picture.cpp',
+      'placement.cpp',
+      'plan.cpp',
+      'resize.cpp',
+      'unpack.cpp',
+    ),
+    'cuda': files('cuda.cu', 'unpack_cuda.cu'),
+  },
+}

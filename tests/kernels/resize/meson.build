@@ -1,1 +1,5 @@
-# suites += {'resize': {'sources': files('resize_test.cpp')}}
+suites += {
+  'resize': {
+    'sources': files('cases_test.cpp', 'placement_test.cpp', 'property_test.cpp'),
+  },
+}
