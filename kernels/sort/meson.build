@@ -1,1 +1,6 @@
-# kernels += {'sort': {'host': files('cpu.cpp'), 'cuda': files('cuda.cu')}}
+kernels += {
+  'sort': {
+    'host': files('cpu.cpp', 'plan.cpp', 'sort.cpp'),
+    'cuda': files('block_sort.cu', 'cuda.cu', 'radix_sort.cu', 'softmax.cu', 'top_k.cu'),
+  },
+}

@@ -1,1 +1,3 @@
-# suites += {'sort': {'sources': files('sort_test.cpp')}}
+suites += {
+  'sort': {'sources': files('examples_test.cpp', 'reference.cpp', 'shapes_test.cpp')},
+}

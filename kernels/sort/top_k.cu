@@ -1,0 +1,260 @@
+// The least k entries of each row, in order, without sorting the rest. None of these algorithms
+// depends on the order that the items come in.
+#include "kernels/sort/block.cuh"
+#include "kernels/sort/launch.cuh"
+#include "kernels/sort/warp.cuh"
+#include "tensor/allocation.hpp"
+
+namespace cudatensor::sorting {
+namespace {
+
+constexpr uint32_t kTournamentWarps = 4;
+constexpr uint32_t kTournamentThreads = kTournamentWarps * kWarpSize;
+// On a multiprocessor. Unless told, nvcc saves registers for more, and waits for each few loads.
+constexpr int kTournamentBlocks = 8;
+constexpr uint32_t kMinimaWarps = 8;
+constexpr int kGroupsPerWarp = 16;
+constexpr int kSelectLoads = 8;
+constexpr uint32_t kMinSelectThreads = 128;
+constexpr uint32_t kMinCandidates = 64;
+constexpr int kDigitBits = 10;
+constexpr uint32_t kDigits = 1 << kDigitBits;
+
+// The least of the entries whose index is this lane's number, modulo 32.
+template <int Loads, class Bits>
+__device__ Entry<Bits> least_in_column(const Row<Bits>& row, uint32_t length) {
+  // Reading the column's last item again changes nothing, and is cheaper than a test.
+  const uint32_t last = length - 1 - (length - 1 - lane_id()) % kWarpSize;
+  Bits least = KeyCodec<Bits>::kOnes;
+  uint32_t index = lane_id();
+#pragma unroll 1
+  for (uint32_t first = lane_id(); first < length; first += Loads * kWarpSize) {
+    Bits items[Loads];
+#pragma unroll
+    for (int i = 0; i < Loads; ++i) items[i] = row.item(min(first + i * kWarpSize, last));
+#pragma unroll
+    for (int i = 0; i < Loads; ++i) {
+      const Bits key = row.codec.encode(items[i]);
+      if (key < least) index = first + i * kWarpSize;
+      least = std::min(least, key);
+    }
+  }
+  return make_entry(least, index);
+}
+
+// Each lane holds the least entry of its column of the row. The least of these is the next result,
+// and the whole warp then searches that one column for its successor. No column may be empty.
+template <class Bits, int Loads>
+__global__ void __launch_bounds__(kTournamentThreads, kTournamentBlocks)
+    tournament(const Job<Bits> job) {
+  using T = Entry<Bits>;
+  if (warp_id() >= job.rows) return;
+  const Row<Bits> row = job.row(warp_id());
+  const uint32_t lane = lane_id();
+
+  T least = least_in_column<Loads>(row, job.length);
+  T result = 0;
+#pragma unroll 1
+  for (uint32_t place = 0;; ++place) {
+    const T winner = warp_min(least);
+    if (lane == place) result = winner;
+    if (place + 1 == job.k) break;
+
+    const uint32_t column = static_cast<uint32_t>(winner) % kWarpSize;
+    T successor = kPadding<T>;
+#pragma unroll 1
+    for (uint32_t i = lane * kWarpSize + column; i < job.length; i += kWarpSize * kWarpSize) {
+      const T entry = row.entry(i);
+      if (entry > winner) successor = std::min(successor, entry);
+    }
+    successor = warp_min(successor);
+    if (lane == column) least = successor;
+  }
+  if (lane < job.k) row.write(lane, result);
+}
+
+// Where a running total of counts reaches some number.
+struct Crossing {
+  uint32_t digit;
+  uint32_t before;  // The total without this digit,
+  uint32_t after;   // and with it.
+};
+
+// Among the lanes' counts, with the total starting from `start`.
+__device__ Crossing find_crossing(uint32_t count, uint32_t start, uint32_t wanted) {
+  const uint32_t before = start + warp_sum_before(count);
+  const uint32_t lane = __popc(__ballot_sync(kAllLanes, before + count < wanted));
+  return {lane, __shfl_sync(kAllLanes, before, lane), __shfl_sync(kAllLanes, before + count, lane)};
+}
+
+// Among a histogram's counts, taken by one warp as 32 lines of 32.
+__device__ Crossing find_crossing(const uint32_t (&counts)[kDigits], uint32_t start,
+                                  uint32_t wanted) {
+  static_assert(kDigits == kWarpSize * kWarpSize);
+  const uint32_t lane = lane_id();
+  uint32_t in_line = 0;
+#pragma unroll 8
+  for (uint32_t i = 0; i < kWarpSize; ++i) in_line += counts[lane * kWarpSize + (i ^ lane)];
+  const Crossing line = find_crossing(in_line, start, wanted);
+  Crossing found = find_crossing(counts[line.digit * kWarpSize + lane], line.before, wanted);
+  found.digit += line.digit * kWarpSize;
+  return found;
+}
+
+// The items that a block selects among: a whole row, or k of its groups.
+struct Field {
+  uint32_t size;
+  const int32_t* groups;  // [rows, k], or null.
+};
+
+// Calls `visit` with this thread's share of the field's entries, and with some padding.
+template <class Bits, class Visit>
+__device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Field& field,
+                            Visit visit) {
+  for (uint32_t first = threadIdx.x; first < field.size; first += kSelectLoads * blockDim.x) {
+    Entry<Bits> entries[kSelectLoads];
+    load_entries(row, job.length, entries, [&](int load) -> uint32_t {
+      const uint32_t i = first + load * blockDim.x;
+      if (field.groups == nullptr) return i;
+      const uint32_t group =
+          field.groups[size_t{blockIdx.x} * job.k + min(i / kGroupSize, job.k - 1)];
+      return i < field.size ? group * kGroupSize + i % kGroupSize : job.length;
+    });
+#pragma unroll
+    for (const Entry<Bits> entry : entries) {
+      if (static_cast<int32_t>(entry) >= 0) visit(entry);
+    }
+  }
+}
+
+// Learns the digits of the kth entry from the top, until no more than `room` entries start with
+// those digits or lesser ones. Then sorts these candidates.
+template <class Bits>
+__global__ void __launch_bounds__(kMaxThreads)
+    select(const Job<Bits> job, const Field field, const uint32_t room) {
+  using T = Entry<Bits>;
+  __shared__ uint32_t histogram[kDigits];
+  __shared__ Crossing crossing;
+  __shared__ uint32_t collected;
+  const Row<Bits> row = job.row(blockIdx.x);
+
+  T prefix = 0;
+  int unknown_bits = 8 * sizeof(Bits) + kIndexBits;
+  Crossing found{0, 0, 0};
+  if (threadIdx.x == 0) collected = 0;
+  do {
+    // Past the key, skip the bits that no index uses.
+    if (unknown_bits == kIndexBits) unknown_bits -= __clz(job.length);
+    const int shift = max(unknown_bits - kDigitBits, unknown_bits > kIndexBits ? kIndexBits : 0);
+    const uint32_t digits = 1U << (unknown_bits - shift);
+
+    for (uint32_t i = threadIdx.x; i < kDigits; i += blockDim.x) histogram[i] = 0;
+    __syncthreads();
+    visit_field(job, row, field, [&](T entry) {
+      const T digit = (entry - prefix) >> shift;  // Huge if the entry lies below the prefix.
+      if (digit < digits) atomicAdd(&histogram[static_cast<uint32_t>(digit)], 1);
+    });
+    __syncthreads();
+    if (threadIdx.x < kWarpSize) {
+      found = find_crossing(histogram, found.before, job.k);
+      if (threadIdx.x == 0) crossing = found;
+    }
+    __syncthreads();
+    found = crossing;
+    prefix |= T{found.digit} << shift;
+    unknown_bits = shift;
+  } while (found.after > room);
+
+  T* const candidates = shared_array<T>();
+  const T bound = prefix | ((T{1} << unknown_bits) - 1);
+  visit_field(job, row, field, [&](T entry) {
+    if (entry <= bound) candidates[atomicAdd(&collected, 1)] = entry;
+  });
+  const T* sorted = rank_sort(candidates, candidates + room, found.after, threadIdx.x, blockDim.x);
+  write_sorted(row, sorted, job.k, threadIdx.x, blockDim.x);
+}
+
+template <class Bits>
+void select_among(const Job<Bits>& job, const Field& field, const Stream& stream) {
+  const DeviceInfo& device = stream.device().info();
+  const uint32_t room = std::min(std::max(2 * job.k, kMinCandidates),
+                                 block_capacity(sizeof(Entry<Bits>), device) / 2);
+  // With few rows, more threads shorten the wait. With many, they would idle through the sort.
+  const bool few_rows = job.rows <= 2U * device.multiprocessors;
+  const uint32_t items_per_thread = few_rows ? kSelectLoads / 2 : 2 * kSelectLoads;
+  const uint32_t threads =
+      std::clamp(field.size / items_per_thread, kMinSelectThreads, kMaxThreads);
+  const Grid grid{job.rows, round_up(threads, kWarpSize), 2 * room * sizeof(Entry<Bits>)};
+  launch(select<Bits>, grid, stream, job, field, room);
+}
+
+// Writes the least key of each group to `minima`, which is [rows, groups].
+template <class Bits>
+__global__ void __launch_bounds__(kMinimaWarps* kWarpSize)
+    find_minima(const Job<Bits> job, const uint32_t groups, const uint32_t blocks_per_row,
+                Bits* const minima) {
+  const uint32_t number = blockIdx.x / blocks_per_row;
+  const uint32_t warp = blockIdx.x % blocks_per_row * kMinimaWarps + threadIdx.x / kWarpSize;
+  const uint32_t first = warp * kGroupsPerWarp;
+  const Row<Bits> row = job.row(number);
+  const uint32_t lane = lane_id();
+
+  // Repeating the row's last item leaves the last group's minimum as it is.
+  Bits items[kGroupsPerWarp];
+#pragma unroll
+  for (int i = 0; i < kGroupsPerWarp; ++i) {
+    items[i] = row.item(min((first + i) * kGroupSize + lane, job.length - 1));
+  }
+  Bits own = 0;
+#pragma unroll
+  for (int i = 0; i < kGroupsPerWarp; ++i) {
+    const Bits least = warp_min(job.codec.encode(items[i]));
+    if (lane == i) own = least;
+  }
+  if (lane < kGroupsPerWarp && first + lane < groups) {
+    minima[size_t{number} * groups + first + lane] = own;
+  }
+}
+
+}  // namespace
+
+template <class Bits>
+void TopK<Bits>::tournament(const Job<Bits>& job, const Stream& stream) {
+  static_assert(kThresholds.tournament_max_k <= kWarpSize, "each lane keeps one result");
+  static_assert(kThresholds.rank_length >= kWarpSize, "each lane needs a column");
+  constexpr int kFewLoads = 4;
+  constexpr int kManyLoads = sizeof(Bits) <= 4 ? 32 : 16;
+  const auto kernel = job.length <= kManyLoads * kWarpSize / 2
+                          ? sorting::tournament<Bits, kFewLoads>
+                          : sorting::tournament<Bits, kManyLoads>;
+  launch(kernel, {divide_up(job.rows, kTournamentWarps), kTournamentThreads}, stream, job);
+}
+
+template <class Bits>
+void TopK<Bits>::select(const Job<Bits>& job, const Stream& stream) {
+  select_among(job, {job.length, nullptr}, stream);
+}
+
+// The least k entries lie in the k groups with the least minima. Groups are runs of items, so
+// ordering tied minima by their group's number orders them by their index too.
+template <class Bits>
+void TopK<Bits>::narrow(const Job<Bits>& job, const Stream& stream) {
+  const size_t rows = job.rows;
+  const uint32_t groups = divide_up(job.length, kGroupSize);
+  const Allocation minima_memory = stream.scratch(rows * groups * sizeof(Bits));
+  const Allocation best_memory = stream.scratch(rows * job.k * sizeof(int32_t));
+  auto* const minima = static_cast<Bits*>(minima_memory.data());
+  auto* const best_groups = static_cast<int32_t*>(best_memory.data());
+
+  const uint32_t blocks_per_row = divide_up(groups, kMinimaWarps * kGroupsPerWarp);
+  launch(find_minima<Bits>, {rows * blocks_per_row, kMinimaWarps * kWarpSize}, stream, job, groups,
+         blocks_per_row, minima);
+
+  const Layout among_groups{job.rows, 1, groups, job.k, {groups}, {}, {job.k}};
+  CudaSort<Bits>::run({among_groups, {}, minima, nullptr, best_groups}, stream);
+  select_among(job, {job.k * kGroupSize, best_groups}, stream);
+}
+
+CUDATENSOR_INSTANTIATE_FOR_EACH_WIDTH(TopK);
+
+}  // namespace cudatensor::sorting
