@@ -1,1 +1,1 @@
-# kernels += {'reduce': {'host': files('cpu.cpp'), 'cuda': files('cuda.cu')}}
+kernels += {'reduce': {'host': files('cpu.cpp', 'statistics.cpp'), 'cuda': files('cuda.cu')}}

@@ -1,1 +1,6 @@
-# suites += {'reduce': {'sources': files('reduce_test.cpp')}}
+suites += {
+  'reduce': {
+    'sources': files('reference.cpp', 'statistics_test.cpp'),
+    'dependencies': dependency('openmp', language: 'cpp'),
+  },
+}

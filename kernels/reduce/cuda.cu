@@ -1,0 +1,167 @@
+// A small plane is read by a team of threads within a block. A large one is read by several blocks,
+// whose summaries a second kernel merges. The launch fixes the order of all arithmetic.
+#include <algorithm>
+
+#include "kernels/reduce/plan.hpp"
+#include "kernels/reduce/reader.cuh"
+#include "kernels/reduce/summary.hpp"
+#include "kernels/reduce/team.cuh"
+#include "tensor/copy.hpp"
+#include "tensor/cuda_check.cuh"
+
+namespace cudatensor::reduce {
+namespace {
+
+/// The packs that each thread has under way. With kResidentBlocks, the best found on Hopper.
+template <int kChannels>
+constexpr int kDepth = kChannels == 1 ? 4 : 2;
+
+/// The blocks on each multiprocessor: as many as leave the registers for kDepth packs.
+template <class T, int kChannels>
+constexpr int kResidentBlocks = kChannels == 1 ? (sizeof(T) < 8 ? 6 : 4) : (sizeof(T) < 8 ? 4 : 3);
+
+/// The images' rectangles. A usual batch's travel with the launch, which is quicker than a copy.
+struct Contents {
+  static constexpr int kInline = 64;
+
+  bool are_inline;
+  const Rect* table;
+  Rect inlined[kInline];
+
+  __device__ Region region(const Planes& planes, uint32_t image) const {
+    if (!are_inline && table == nullptr) return planes.region();
+    return planes.region(are_inline ? Rect(inlined[image]) : Rect(table[image]));
+  }
+};
+
+template <class T>
+struct Job {
+  Planes planes;
+  Outputs outputs;
+  int64_t parts;         ///< The blocks for each plane, along grid y.
+  Summary<T>* partials;  ///< [plane, part], if there are several parts.
+};
+
+template <class T, int kChannels>
+__global__ __launch_bounds__(kBlockSize, (kResidentBlocks<T, kChannels>)) void summarise(
+    const __grid_constant__ Job<T> job, Team team, const __grid_constant__ Contents contents) {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();  // merge_parts may start, and wait for this kernel.
+#endif
+  const Planes& planes = job.planes;
+  Run<T> runs[kChannels];
+  if (const uint32_t plane = team.number() * kChannels; plane < planes.count()) {
+    const Region region = contents.region(planes, planes.image_of(plane));
+    const uint32_t thread = blockIdx.y * team.size() + team.member();
+    const uint32_t threads = gridDim.y * team.size();
+    Reader<T, kChannels, kDepth<kChannels>>(planes, plane, region, thread, threads).read(runs);
+  }
+
+  Summary<T> summaries[kChannels];
+#pragma unroll
+  for (int c = 0; c < kChannels; ++c) summaries[c] = runs[c].summary();
+  team.merge(summaries, [&](uint32_t plane, const Summary<T>& total) {
+    if (plane >= planes.count()) return;
+    if (job.parts == 1) return write_results(total, planes, plane, job.outputs);
+    job.partials[plane * job.parts + blockIdx.y] = total;
+  });
+}
+
+template <class T>
+__global__ __launch_bounds__(kBlockSize) void merge_parts(const __grid_constant__ Job<T> job,
+                                                          Team team) {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+  Summary<T> summary[] = {Summary<T>::none()};
+  if (team.number() < job.planes.count() && team.member() < job.parts) {
+    const Summary<T>* partials = job.partials + team.number() * job.parts;
+    summary[0] = partials[team.member()];
+#pragma unroll 1
+    for (int part = team.member() + team.size(); part < job.parts; part += team.size()) {
+      const Summary<T> next = partials[part];  // Its words are read at once, not as needed.
+      summary[0].merge(next);
+    }
+  }
+  team.merge(summary, [&](uint32_t plane, const Summary<T>& total) {
+    if (plane < job.planes.count()) write_results(total, job.planes, plane, job.outputs);
+  });
+}
+
+/// How many threads read a plane of `items`, if `share` for each plane would just fill the GPU.
+template <class T>
+int64_t threads_for(int64_t items, int64_t share) {
+  // With fewer vectors for each thread, merging costs more than reading.
+  constexpr int64_t kFewestVectors = 4;
+  // With more items for each thread, deviations lose accuracy and narrow sums wrap.
+  constexpr int64_t kMostItems = sizeof(T) <= 2 ? 2048 : 1024;
+  static_assert(8 * kMostItems <= kMaxRun, "teams are rounded down, and rows shared unevenly");
+  static_assert(kMaxPlaneBytes / sizeof(T) / kMostItems / kBlockSize <= 32768, "grid y is short");
+
+  const int64_t vectors = items * sizeof(T) / kVectorBytes;
+  // However many planes there are, eight threads together read whole cache lines.
+  const int64_t to_coalesce = std::min<int64_t>(vectors / (2 * kFewestVectors), 8);
+  const int64_t needed = divide_up(items, kMostItems);
+  // In whole waves: a last one that is nearly empty cannot keep the memory busy.
+  if (needed > share) return std::max(round_up(needed, std::max<int64_t>(share, 1)), to_coalesce);
+  return std::max(std::min(share, vectors / kFewestVectors), to_coalesce);
+}
+
+template <class T>
+void launch_merge(const Job<T>& job, const Stream& stream) {
+  // From Hopper on it can be launched early and wait on the GPU, if it was compiled to do so.
+  cudaFuncAttributes kernel{};
+  check_cuda(cudaFuncGetAttributes(&kernel, merge_parts<T>), "statistics: cannot load the kernel");
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+
+  const Team team = Team::within(2 * job.parts - 1);
+  cudaLaunchConfig_t config{};
+  config.gridDim = divide_up<int64_t>(job.planes.count(), team.per_block());
+  config.blockDim = kBlockSize;
+  config.stream = stream.handle();
+  config.attrs = &early;
+  config.numAttrs = kernel.ptxVersion >= 90 ? 1 : 0;
+  cudaLaunchKernelEx(&config, merge_parts<T>, job, team);
+  check_launch("statistics");
+}
+
+template <class T, int kChannels>
+void launch(const Plan& plan, const Contents& contents, const Stream& stream) {
+  const int64_t groups = plan.planes.count() / kChannels;
+  const int64_t resident =
+      stream.device().info().multiprocessors * kResidentBlocks<T, kChannels> * kBlockSize;
+  const int64_t threads = threads_for<T>(plan.most_items, resident / groups);
+  const Team team = Team::within(threads);
+  const int64_t parts = std::max<int64_t>(threads / kBlockSize, 1);
+
+  const Allocation partials =
+      parts > 1 ? stream.scratch(plan.planes.count() * parts * sizeof(Summary<T>)) : Allocation();
+  const Job<T> job{plan.planes, plan.outputs, parts, static_cast<Summary<T>*>(partials.data())};
+  const dim3 grid(divide_up<int64_t>(groups, team.per_block()), parts);
+  summarise<T, kChannels><<<grid, kBlockSize, 0, stream.handle()>>>(job, team, contents);
+  check_launch("statistics");
+  if (parts > 1) launch_merge(job, stream);
+}
+
+}  // namespace
+
+void run_on_cuda(const Plan& plan, const Stream& stream) {
+  const DeviceScope scope(stream.device());
+  Contents contents{};
+  Allocation table;
+  if (plan.content != nullptr && plan.planes.images <= Contents::kInline) {
+    contents.are_inline = true;
+    std::copy_n(plan.content, plan.planes.images, contents.inlined);
+  } else if (plan.content != nullptr) {
+    table = upload_arguments(plan.content, plan.planes.images * sizeof(Rect), stream);
+    contents.table = static_cast<const Rect*>(table.data());
+  }
+  visit_dtype(plan.dtype, [&](auto item) {
+    using T = decltype(item);
+    if (plan.planes.is_interleaved_rgb()) return launch<T, kRgb>(plan, contents, stream);
+    launch<T, 1>(plan, contents, stream);
+  });
+}
+
+}  // namespace cudatensor::reduce
