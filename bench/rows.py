@@ -51,4 +51,11 @@ ROWS = [
     top_k("K2", 5, 4_096, 1_000, Faster(8)),
     top_k("K3", 300, 32, 8_400, Faster(4)),
     top_k("K4", 300, 32, 672_000, Faster(5)),
+    Row(
+        "T1",
+        "nine statistics of 32 × 3 × 640² (CUB: the sum alone)",
+        "statistics",
+        {"images": 32, "side": 640},
+        NearFloor(1.25),
+    ),
 ]

@@ -38,10 +38,29 @@ def top_k(rows: int, length: int, k: int) -> Trial:
     )
 
 
+def nine_statistics(images: int, side: int) -> Trial:
+    def nine(planes: Any) -> list[Any]:
+        # The count is known, and the sums follow from the moments without another pass.
+        count = planes.shape[-1]
+        std, mean = torch.std_mean(planes, dim=-1, correction=0)
+        sums = [mean * count, (std * std + mean * mean) * count]
+        return [*sums, mean, std, *planes.min(dim=-1), *planes.max(dim=-1)]
+
+    items = torch.randn(images, 3, side * side, device="cuda")
+    return Trial(
+        lambda: nine(items),
+        lambda found: all(
+            torch.allclose(result.cpu().double(), expected.double(), rtol=1e-3, atol=1e-2)
+            for result, expected in zip(found, nine(items.cpu().double()), strict=True)
+        ),
+    )
+
+
 # For each family, its contenders by name. Each is called with a row's parameters.
 FAMILIES: dict[str, dict[str, Callable[..., Trial]]] = {
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
+    "statistics": {"torch": nine_statistics},
 }
 
 
