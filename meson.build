@@ -28,6 +28,7 @@ libcudatensor = shared_library('cudatensor',
 )
 cudatensor_dep = declare_dependency(link_with: libcudatensor, include_directories: root_include)
 
+subdir('gst', if_found: dependency('gstreamer-1.0', version: '>= 1.22', required: get_option('gstreamer')))
 subdir('tests', if_found: dependency('gmock', required: get_option('tests')))
 subdir('bench', if_found: dependency('benchmark', required: get_option('benchmarks')))
 

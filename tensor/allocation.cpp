@@ -17,7 +17,7 @@ Block::Block(size_t bytes, const Device& device, MemorySpace space, Stream strea
 
 Block::~Block() {
   try {
-    hand_to(stream_);
+    order_after_use(stream_);
   } catch (const CudaError&) {
     // The context is lost, and with it the work that we would have waited for.
   }
@@ -30,11 +30,14 @@ void Block::keep_until(const Event& event) {
   uses_.push_back(event);
 }
 
-void Block::hand_to(const Stream& stream) {
+void Block::order_after_use(const Stream& stream) {
   for (const Event& use : uses_) stream.wait(use);
+  if (stream != stream_) stream.wait(stream_.record());
+}
+
+void Block::hand_to(const Stream& stream) {
+  order_after_use(stream);
   uses_.clear();
-  if (stream == stream_) return;
-  stream.wait(stream_.record());
   stream_ = stream;
 }
 

@@ -23,7 +23,10 @@ class Block {
 
   void keep_until(const Event& event);
 
-  /// Orders `stream` after all earlier use, and makes it the block's own.
+  /// Orders `stream` after all earlier use.
+  void order_after_use(const Stream& stream);
+
+  /// Does that, and makes the stream the block's own.
   void hand_to(const Stream& stream);
 
  private:
@@ -55,6 +58,9 @@ class Allocation {
 
   /// The memory is neither reused nor freed before `event`.
   void keep_until(const Event& event) { block_->keep_until(event); }
+
+  /// Orders `stream` after all work that may use the memory, so that it can be overwritten.
+  void order_after_use(const Stream& stream) { block_->order_after_use(stream); }
 
  private:
   friend class Pool;

@@ -6,23 +6,18 @@
 #include "tensor/runtime.hpp"
 
 namespace cudatensor {
-namespace {
-
-constexpr const char* kNoCuda = "cudatensor was built without CUDA; install nvcc and build again";
-
-}  // namespace
 
 Device Device::cpu() { return Device(cpu_runtime()); }
 
 Device Device::cuda(int ordinal) {
   if constexpr (kWithCuda) return Device(primary_cuda_runtime(ordinal));
-  throw CudaError(kNoCuda);
+  throw CudaError(kBuiltWithoutCuda);
 }
 
 Device Device::cuda(int ordinal, CUctx_st* context, std::shared_ptr<void> owner) {
   require(context != nullptr, "Device::cuda: the context is null");
   if constexpr (kWithCuda) return Device(cuda_runtime(ordinal, context, std::move(owner)));
-  throw CudaError(kNoCuda);
+  throw CudaError(kBuiltWithoutCuda);
 }
 
 const DeviceInfo& Device::info() const { return runtime_->info(); }

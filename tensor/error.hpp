@@ -32,6 +32,9 @@ class CudaError : public Error {
   using Error::Error;
 };
 
+inline constexpr const char* kBuiltWithoutCuda =
+    "cudatensor was built without CUDA; install nvcc and build again";
+
 /// A file cannot be read or written.
 class FileError : public Error {
  public:

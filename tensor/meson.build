@@ -5,6 +5,8 @@ tensor_sources = files(
   'copy.cpp',
   'device.cpp',
   'dtype.cpp',
+  'npy.cpp',
+  'output_file.cpp',
   'pool.cpp',
   'runtime_cpu.cpp',
   'stream.cpp',

@@ -9,13 +9,11 @@
 namespace cudatensor {
 
 struct Pool::Shelf {
-  static constexpr size_t kLeasesAlwaysAllowed = 2;
-
   Shelf(Device on, size_t bound, MemorySpace in)
       : device(std::move(on)), max_bytes(bound), space(in) {}
 
   bool has_room_for(size_t bytes) const {
-    return leases < kLeasesAlwaysAllowed || idle.lower_bound(bytes) != idle.end() ||
+    return leases < guaranteed_leases || idle.lower_bound(bytes) != idle.end() ||
            (bytes <= max_bytes && leased_bytes <= max_bytes - bytes);
   }
 
@@ -46,6 +44,7 @@ struct Pool::Shelf {
   size_t idle_bytes = 0;
   size_t leased_bytes = 0;
   size_t leases = 0;
+  size_t guaranteed_leases = 2;
   size_t allocations = 0;
 };
 
@@ -100,6 +99,12 @@ Allocation Pool::try_acquire(size_t bytes, const Stream& stream,
     if (const auto alive = home.lock()) alive->give_back(capacity, std::move(owned));
   };
   return {std::shared_ptr<Block>(block.release(), end_lease), bytes};
+}
+
+void Pool::guarantee_leases(size_t count) {
+  const std::lock_guard lock(shelf_->mutex);
+  shelf_->guaranteed_leases = count;
+  shelf_->returned.notify_all();
 }
 
 Pool::Usage Pool::usage() const {

@@ -37,6 +37,9 @@ class Pool {
     return {extents, acquire(DeviceTensor<T, N>::bytes_for(extents), stream)};
   }
 
+  /// Allows this many leases, instead of two, whatever their size.
+  void guarantee_leases(size_t count);
+
   struct Usage {
     size_t bytes = 0;        ///< Leased and idle together.
     size_t leases = 0;       ///< Held now.

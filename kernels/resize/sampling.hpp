@@ -10,7 +10,12 @@ namespace cudatensor::resizing {
 template <class Word>
 CUDATENSOR_HD uint32_t sample_in(Word word, const Source& source, bool big_endian) {
   if constexpr (sizeof(Word) == 1) return word;
-  const uint32_t bits = sizeof(Word) == 2 && big_endian ? (word >> 8 | word << 8) & 0xffffU : word;
+  uint32_t bits = word;
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(Word) == 2) bits = __byte_perm(bits, 0, big_endian ? 0x4401 : 0x4410);
+#else
+  if (big_endian) bits = __builtin_bswap16(static_cast<uint16_t>(bits));
+#endif
   return (bits >> source.shift) & source.mask;
 }
 
@@ -42,7 +47,7 @@ CUDATENSOR_HD int end_of_pass(const FramePlan& plan, int first) {
 CUDATENSOR_HD int grid_of(int component) { return component > 0 ? 1 : 0; }
 
 CUDATENSOR_HD int clamp_to(const AxisMap& axis, int sample) {
-  return std::min(std::max(sample, axis.first), axis.last);
+  return sample < axis.first ? axis.first : sample > axis.last ? axis.last : sample;
 }
 
 CUDATENSOR_HD double position_of(const AxisMap& axis, int pixel) {
@@ -78,7 +83,7 @@ CUDATENSOR_HD bool has_pairs(const Filter& filter) {
 /// The filter's weight at a distance of `t`, in its own units.
 CUDATENSOR_HD float filter_weight(const Filter& filter, float t) {
   t = std::fabs(t);
-  if (filter.method != Method::bicubic) return std::max(1 - t, 0.0F);
+  if (filter.method != Method::bicubic) return std::fmax(1 - t, 0.0F);
   const float a = filter.antialias ? -0.5F : -0.75F;
   const float inner = ((a + 2) * t - (a + 3)) * t * t + 1;
   const float outer = a * (t - 1) * (t - 2) * (t - 2);
@@ -102,7 +107,7 @@ struct Window {
 CUDATENSOR_HD Window window_at(const AxisMap& axis, const Filter& filter, int pixel) {
   const double position = position_of(axis, pixel);
   const double widening =
-      filter.antialias ? std::max(std::fabs(axis.slope) / axis.divisor, 1.0) : 1;
+      filter.antialias ? std::fmax(std::fabs(axis.slope) / axis.divisor, 1.0) : 1;
   const double reach = (filter.method == Method::bicubic ? 2 : 1) * widening;
   int first = static_cast<int>(std::floor(position - reach)) + 1;
   int last = static_cast<int>(std::ceil(position + reach)) - 1;

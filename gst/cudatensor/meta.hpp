@@ -1,0 +1,50 @@
+// What buffers carry besides their payload. It survives copies and converters.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "gst/cudatensor/ref.hpp"
+#include "gst/cudatensor/shared_tensor.hpp"
+#include "gst/cudatensor/video_frame.hpp"
+
+namespace cudatensor::gst {
+
+/// Replaces a tensor of the same name. The buffer must be writable.
+void attach(GstBuffer* buffer, SharedTensor tensor);
+
+/// Does nothing if there is none of that name. The buffer must be writable.
+void detach(GstBuffer* buffer, std::string_view name);
+
+/// In the order in which they were attached.
+std::span<const SharedTensor> attached_tensors(GstBuffer* buffer);
+
+/// Null if there is none of that name.
+const SharedTensor* find_attached(GstBuffer* buffer, std::string_view name);
+
+/// A buffer whose payload is `tensor`, with its name, slots and image information as meta.
+Ref<GstBuffer> make_tensor_buffer(SharedTensor tensor);
+
+/// The payload of a buffer under tensor caps, whoever made it. Throws if its size is wrong.
+SharedTensor payload_of(GstBuffer* buffer, const TensorType& type);
+
+Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames);
+
+/// Throws if the buffer is not a frame batch.
+std::span<const VideoFrame> frames_of(GstBuffer* buffer);
+
+/// Which meta still holds for a buffer that is made from another.
+enum class Kept {
+  all_meta,      ///< The picture is the same.
+  general_meta,  ///< That which does not depend on the picture, attached tensors included.
+  no_meta,
+};
+
+/// Copies the timestamps, the flags and some meta; never meta that describes or holds memory.
+void copy_description(GstBuffer* from, GstBuffer* to, Kept kept);
+
+/// The buffer, or a copy that shares its memory, to which meta can be added.
+Ref<GstBuffer> with_writable_meta(Ref<GstBuffer> buffer);
+
+}  // namespace cudatensor::gst

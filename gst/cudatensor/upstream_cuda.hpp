@@ -1,0 +1,36 @@
+// All use of upstream's CUDA library, and so all differences between GStreamer's versions.
+#pragma once
+
+#include <optional>
+
+#include "gst/cudatensor/ref.hpp"
+#include "tensor/device.hpp"
+
+namespace cudatensor::gst {
+
+inline constexpr const char* kCudaContextType = "gst.cuda.context";
+
+/// A GPU's primary context, in the form in which upstream's elements share one. Throws CudaError,
+/// with the cause, if the GPU cannot be used.
+Ref<GstContext> wrap_primary_context(int ordinal);
+
+Device device_of(GstContext* context);
+
+/// Where a GstCudaMemory lives.
+struct CudaOrigin {
+  CUctx_st* context;
+  /// On which its users order their work. Null: each finishes before it passes the memory on.
+  CUstream_st* stream;
+};
+
+/// None unless the buffer consists of one GstCudaMemory.
+std::optional<CudaOrigin> cuda_origin(GstBuffer* buffer);
+
+/// The buffer must have a CudaOrigin.
+Device device_of(GstBuffer* buffer);
+
+/// A pool of GstCudaMemory, with a stream where GStreamer has them, that is active until it is
+/// dropped. It holds two frames at least.
+std::shared_ptr<GstBufferPool> make_cuda_pool(GstContext* context, GstCaps* caps, size_t max_bytes);
+
+}  // namespace cudatensor::gst

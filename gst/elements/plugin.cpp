@@ -1,0 +1,18 @@
+#include "gst/elements/plugin.hpp"
+
+#define PACKAGE "cudatensor"
+
+namespace {
+
+gboolean register_elements(GstPlugin* plugin) {
+  using namespace cudatensor::gst;
+  return register_argsort(plugin) && register_batch(plugin) && register_resize(plugin) &&
+         register_sink(plugin) && register_stats(plugin);
+}
+
+}  // namespace
+
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, cudatensor,
+                  "Turns video into model-ready CUDA tensors, and sorts and measures them",
+                  register_elements, CUDATENSOR_VERSION, "MIT/X11", PACKAGE,
+                  "Unknown package origin")

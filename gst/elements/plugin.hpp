@@ -1,0 +1,13 @@
+#pragma once
+
+#include <gst/gst.h>
+
+namespace cudatensor::gst {
+
+bool register_argsort(GstPlugin* plugin);
+bool register_batch(GstPlugin* plugin);
+bool register_resize(GstPlugin* plugin);
+bool register_sink(GstPlugin* plugin);
+bool register_stats(GstPlugin* plugin);
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,25 @@
+// Slots and their results, for JSON Lines and for bus messages.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gst/cudatensor/ref.hpp"
+#include "gst/cudatensor/shared_tensor.hpp"
+
+namespace cudatensor::gst {
+
+// Both give one entry for each valid slot: its record, and its row of each tensor. Tensors that
+// describe the same slots share their entries. Each tensor has a slot table. Both block until the
+// tensors are on the host.
+
+std::string json_lines(std::span<const SharedTensor> tensors);
+
+/// Posts element messages named `cudatensor-result`. What is unknown is left out.
+void post_results(GstElement* element, std::span<const SharedTensor> tensors);
+
+/// The records alone.
+std::string json_lines(const std::vector<Slot>& slots);
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,245 @@
+#include "gst/cudatensor/caps.hpp"
+#include "gst/cudatensor/memory.hpp"
+#include "gst/cudatensor/meta.hpp"
+#include "gst/cudatensor/upstream_cuda.hpp"
+#include "gst/elements/filter.hpp"
+#include "gst/elements/plugin.hpp"
+#include "gst/elements/resize_output.hpp"
+#include "gst/elements/resize_slots.hpp"
+#include "tensor/copy.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+Ref<GstEvent> without_orientation(Ref<GstEvent> event) {
+  GstTagList* tags = nullptr;
+  gst_event_parse_tag(event.get(), &tags);
+  if (gst_tag_list_get_tag_size(tags, GST_TAG_IMAGE_ORIENTATION) == 0) return event;
+  GstTagList* upright = gst_tag_list_copy(tags);
+  gst_tag_list_add(upright, GST_TAG_MERGE_REPLACE, GST_TAG_IMAGE_ORIENTATION, "rotate-0", nullptr);
+  return Ref(gst_event_new_tag(upright));
+}
+
+class Resize final : public Filter, public Configured<ResizeSettings> {
+ public:
+  static constexpr Description kDescription{"cudaresize", "GstCudaResize", "CUDA resize to tensor",
+                                            "Filter/Converter/Video/Scaler/Hardware",
+                                            "Crops, turns, resizes, pads and normalises video or a "
+                                            "frame batch into a model's input tensor, "
+                                            "or into video, in one kernel launch"};
+
+  static void init_class(GstElementClass* klass) {
+    add_pad_template(klass, "sink", GST_PAD_SINK, join({any_video_caps(), any_batch_caps()}));
+    add_pad_template(klass, "src", GST_PAD_SRC,
+                     join({any_tensor_caps(), any_video_caps(), any_batch_caps()}));
+  }
+
+  static void add_interfaces(GType type) {
+    const GInterfaceInfo only_a_property{};
+    g_type_add_interface_static(type, GST_TYPE_VIDEO_DIRECTION, &only_a_property);
+  }
+
+  using Filter::Filter;
+
+  void start() override {
+    state_ = {};
+    state_.recipe.update(settings(), ResizeRecipe::from);
+    Filter::start();
+  }
+
+  void stop() override {
+    state_ = {};
+    Filter::stop();
+  }
+
+ private:
+  ComputeSettings compute_settings() const override { return *settings(); }
+
+  GstFlowReturn process(Input input) override {
+    const bool settings_changed = state_.recipe.update(settings(), ResizeRecipe::from);
+    if (gst_pad_check_reconfigure(source_pad_) || settings_changed || state_.input_changed)
+      negotiate(input);
+    const std::vector<SlotView> views =
+        slot_views(input.frames(), recipe(), state_.recipe.settings().rois);
+    switch (state_.output->kind) {
+      case Output::video: return push_video(input, views.front());
+      case Output::attach: return push_attached(std::move(input), views);
+      default: return push_tensors(input, views);
+    }
+  }
+
+  GstFlowReturn push_tensors(const Input& input, std::span<const SlotView> views) {
+    if (views.empty()) return skip(input.buffer());
+    GstFlowReturn flow = GST_FLOW_OK;
+    while (!views.empty() && flow == GST_FLOW_OK) {
+      const size_t count = std::min(views.size(), slots());
+      Ref<GstBuffer> buffer = make_tensor_buffer(make_image(views.first(count)));
+      copy_description(input.buffer(), buffer.get(),
+                       views[0].region ? Kept::no_meta : Kept::general_meta);
+      detach(buffer.get(), state_.recipe.settings().tensor_id);
+      flow = gst_pad_push(source_pad_, buffer.release());
+      views = views.subspan(count);
+    }
+    return flow;
+  }
+
+  GstFlowReturn push_attached(Input input, std::span<const SlotView> views) {
+    if (views.size() > slots() && !std::exchange(state_.has_warned, true)) {
+      GST_ELEMENT_WARNING(element(), STREAM, FAILED,
+                          ("a buffer has %zu regions, and those past max-rois=%zu are dropped",
+                           views.size(), slots()),
+                          (nullptr));
+    }
+    SharedTensor image = make_image(views.first(std::min(views.size(), slots())));
+    Ref<GstBuffer> buffer = std::move(input).pass_on();
+    attach(buffer.get(), std::move(image));
+    return gst_pad_push(source_pad_, buffer.release());
+  }
+
+  SharedTensor make_image(std::span<const SlotView> views) {
+    const OutputFormat& output = *state_.output;
+    auto records = std::make_shared<std::vector<Slot>>();
+    for (const SlotView& view : views)
+      records->push_back(view.record(output.size, recipe().options.fit));
+
+    Job job(engine(), sink_pad_);
+    SharedTensor image{.name = state_.recipe.settings().tensor_id,
+                       .type = output.tensor,
+                       .storage = job.allocate_output(output.tensor.bytes()),
+                       .slots = records,
+                       .image = recipe().image};
+    resize(read_views(views, job), image.image->as_nchw(image.view()), recipe().options,
+           job.stream());
+    job.finish();
+    return image;
+  }
+
+  GstFlowReturn push_video(const Input& input, const SlotView& view) {
+    Job job(engine(), sink_pad_);
+    VideoFrame video(allocate_video(job), state_.output->video);
+    resize(read_views({&view, 1}, job).front(), job.write(video), recipe().options, job.stream());
+    job.finish();
+    copy_description(input.buffer(), video.buffer.get(), Kept::general_meta);
+    return gst_pad_push(source_pad_, video.buffer.release());
+  }
+
+  Ref<GstBuffer> allocate_video(Job& job) const {
+    if (state_.cuda_pool) return job.acquire(state_.cuda_pool.get());
+    const GstVideoInfo& info = state_.output->video->info;
+    const auto storage = job.allocate_output(info.size);
+    // Rows are padded to four bytes, and the padding must not show what the memory held before.
+    if (info.width % 8 != 0 || info.height % 2 != 0)
+      zero_bytes(storage->data(), info.size, job.stream());
+    return make_buffer(storage);
+  }
+
+  // The caps wait for a buffer: the size may depend on its crop meta, and on the orientation tag,
+  // which comes after the caps.
+  void negotiate(const Input& input) {
+    state_.input_changed = true;
+    const Settings& settings = state_.recipe.settings();
+    if (!state_.first_frame) state_.first_frame = whole_view(input.frames().front(), recipe()).view;
+    const Ref input_caps(gst_pad_get_current_caps(sink_pad_));
+    if (!input_caps) throw Flushing();
+    const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
+    const OutputFormat output = choose_format(
+        choose_output(settings, downstream.get(), input.is_batch()),
+        {settings, input_caps.get(), downstream.get(), *state_.first_frame,
+         settings.rois ? settings.max_rois : input.capacity(), engine().stream().is_cuda()});
+
+    const std::optional<OutputFormat> before = std::exchange(state_.output, output);
+    if (!before || before->kind != output.kind ||
+        !gst_caps_is_equal(before->caps.get(), output.caps.get())) {
+      GST_CAT_INFO_OBJECT(category(), element(), "output is %" GST_PTR_FORMAT, output.caps.get());
+      state_.cuda_pool.reset();
+      if (output.video && is_in_cuda_memory(output.caps.get())) {
+        state_.cuda_pool =
+            make_cuda_pool(cuda_context().get(), output.caps.get(), engine().max_memory());
+      }
+    }
+    const Ref current(gst_pad_get_current_caps(source_pad_));
+    if (!current || !gst_caps_is_equal(current.get(), output.caps.get())) {
+      gst_pad_push_event(source_pad_, gst_event_new_caps(output.caps.get()));
+    }
+    if (!before) forward_held_events();
+    state_.input_changed = false;
+  }
+
+  // What must follow the caps stays on the sink pad until there are some.
+  bool forward(Ref<GstEvent> event) override {
+    const GstEventType type = GST_EVENT_TYPE(event.get());
+    if (type == GST_EVENT_CAPS) return state_.input_changed = true;
+    if (!state_.output) {
+      if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) {
+        forward_held_events();
+      } else if (type == GST_EVENT_GAP ||
+                 (GST_EVENT_IS_STICKY(event.get()) && type != GST_EVENT_STREAM_START)) {
+        return true;
+      }
+    }
+    return push_event(std::move(event));
+  }
+
+  void forward_held_events() {
+    const auto forward_one = [](GstPad* pad, GstEvent** event, gpointer /*data*/) -> gboolean {
+      const GstEventType type = GST_EVENT_TYPE(*event);
+      if (type != GST_EVENT_STREAM_START && type != GST_EVENT_CAPS && type != GST_EVENT_EOS) {
+        owner_of<Resize>(pad).push_event(Ref<GstEvent>::share(*event));
+      }
+      return TRUE;
+    };
+    gst_pad_sticky_events_foreach(sink_pad_, forward_one, nullptr);
+  }
+
+  bool push_event(Ref<GstEvent> event) {
+    const bool is_upright = state_.output && state_.output->kind != Output::attach;
+    if (is_upright && GST_EVENT_TYPE(event.get()) == GST_EVENT_TAG)
+      event = without_orientation(std::move(event));
+    return Filter::forward(std::move(event));
+  }
+
+  Ref<GstCaps> caps_of(GstPad* pad) override {
+    const Output output = settings()->output;
+    if (output == Output::attach) return Filter::caps_of(pad);
+    if (pad == sink_pad_) return Ref(gst_pad_get_pad_template_caps(pad));
+    if (output == Output::tensor) return any_tensor_caps();
+    // Before READY it is not known whether there is a GPU.
+    const bool may_have_cuda =
+        kWithCuda && (GST_STATE(element()) == GST_STATE_NULL || cuda_context());
+    Ref<GstCaps> video = writable_video_caps(may_have_cuda);
+    if (output == Output::video) return video;
+    return join(
+        {any_tensor_caps(), video, settings()->rois ? any_stream_caps() : any_batch_caps()});
+  }
+
+  bool propose_allocation(GstQuery* query) override {
+    const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
+    if (choose_output(*settings(), downstream.get(), false) != Output::attach) {
+      propose_video_metas(query);
+      propose_pool(query, kHeldInputs);
+      return true;
+    }
+    // The input goes on, so downstream has a say, for which it needs the caps.
+    if (const Ref caps{gst_pad_get_current_caps(sink_pad_)})
+      gst_pad_push_event(source_pad_, gst_event_new_caps(caps.get()));
+    return Filter::propose_allocation(query);
+  }
+
+  const ResizeRecipe& recipe() const { return state_.recipe.value(); }
+  size_t slots() const { return state_.output->tensor.shape[0]; }
+
+  struct State {
+    Derived<Settings, ResizeRecipe> recipe;
+    std::optional<Frame> first_frame;
+    std::optional<OutputFormat> output;
+    std::shared_ptr<GstBufferPool> cuda_pool;
+    bool input_changed = true;
+    bool has_warned = false;
+  } state_;
+};
+
+}  // namespace
+
+bool register_resize(GstPlugin* plugin) { return ElementType<Resize>::register_in(plugin); }
+
+}  // namespace cudatensor::gst

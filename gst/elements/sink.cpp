@@ -1,0 +1,106 @@
+#include <gst/base/gstbasesink.h>
+
+#include <algorithm>
+
+#include "gst/cudatensor/caps.hpp"
+#include "gst/elements/element.hpp"
+#include "gst/elements/plugin.hpp"
+#include "gst/elements/sink_writers.hpp"
+#include "gst/elements/text.hpp"
+#include "tensor/trace.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+struct SinkSettings {
+  std::string location = "-";
+  bool append = false;
+  std::string tensors;
+
+  static void describe(PropertyTable<SinkSettings>& table) {
+    table.fixed_while_running();
+    table.add(
+        "location", &SinkSettings::location,
+        "The file: one tensor if it ends in .npy, a contact sheet if in .png, else JSON Lines "
+        "(-: standard output)");
+    table.add("append", &SinkSettings::append, "Add to the file instead of replacing it");
+    table.add("tensors", &SinkSettings::tensors,
+              "The tensors to write, separated by commas (default: every result for JSON, else the "
+              "payload)");
+  }
+};
+
+class Sink final : public Element, public Configured<SinkSettings> {
+ public:
+  static constexpr Description kDescription{"cudatensorsink", "GstCudaTensorSink", "Tensor sink",
+                                            "Sink/File",
+                                            "Writes each slot's results as JSON Lines, a tensor as "
+                                            "a .npy file, or a contact sheet of what "
+                                            "the model sees"};
+
+  using Parent = GstBaseSink;
+  using ParentClass = GstBaseSinkClass;
+  static GType parent_type() { return GST_TYPE_BASE_SINK; }
+
+  static void init_class(GstElementClass* klass) {
+    add_pad_template(klass, "sink", GST_PAD_SINK, any_stream_caps());
+    GstBaseSinkClass* sink_class = GST_BASE_SINK_CLASS(klass);
+    sink_class->render = [](GstBaseSink* base, GstBuffer* buffer) {
+      Sink& sink = ElementType<Sink>::of(base);
+      return sink.guard([&] { sink.render(buffer); });
+    };
+    sink_class->event = [](GstBaseSink* base, GstEvent* event) -> gboolean {
+      Sink& sink = ElementType<Sink>::of(base);
+      return sink.attempt([&] { return sink.handle(Ref(event)); });
+    };
+  }
+
+  explicit Sink(const Self& self) : Element(self), input_(pad()) {
+    gst_base_sink_set_sync(GST_BASE_SINK(element()), FALSE);
+    gst_base_sink_set_last_sample_enabled(GST_BASE_SINK(element()), FALSE);
+  }
+
+  void start() override {
+    const auto given = settings();
+    std::vector<std::string> tensors = split_list(given->tensors);
+    require(std::count(tensors.begin(), tensors.end(), "") == 0, "tensors is \"", given->tensors,
+            "\", in which a name is empty");
+    input_ = InputStream(pad());
+    writer_ = Writer::open(given->location,
+                           given->append ? OutputFile::Mode::append : OutputFile::Mode::replace,
+                           std::move(tensors));
+    GST_CAT_INFO_OBJECT(category(), element(), "writing to %s", given->location.c_str());
+  }
+
+  void stop() override {
+    if (const auto writer = std::move(writer_)) writer->finish();
+  }
+
+ private:
+  GstPad* pad() const { return GST_BASE_SINK_PAD(element()); }
+
+  void render(GstBuffer* buffer) {
+    if (is_gap(buffer)) return;
+    const TraceRange range("cudatensorsink");
+    const Input input = input_.receive(Ref<GstBuffer>::share(buffer));
+    Job job(host_, pad());
+    writer_->write(input, job);
+  }
+
+  bool handle(Ref<GstEvent> event) {
+    if (GST_EVENT_IS_SERIALIZED(event.get())) input_.follow(event.get());
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) writer_->finish();
+    auto* base_class = static_cast<GstBaseSinkClass*>(g_type_class_peek(parent_type()));
+    return base_class->event(GST_BASE_SINK(element()), event.release());
+  }
+
+  Engine host_{Device::cpu(), SIZE_MAX};
+  InputStream input_;
+  std::unique_ptr<Writer> writer_;
+};
+
+}  // namespace
+
+bool register_sink(GstPlugin* plugin) { return ElementType<Sink>::register_in(plugin); }
+
+}  // namespace cudatensor::gst

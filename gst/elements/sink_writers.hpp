@@ -1,0 +1,28 @@
+// The files that cudatensorsink writes.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gst/elements/input.hpp"
+#include "tensor/output_file.hpp"
+
+namespace cudatensor::gst {
+
+class Writer {
+ public:
+  /// Opens the file, of the kind that its name ends in. `tensors` may be empty, for the default.
+  static std::unique_ptr<Writer> open(const std::string& location, OutputFile::Mode mode,
+                                      std::vector<std::string> tensors);
+
+  virtual ~Writer() = default;
+
+  /// `job` is on the CPU.
+  virtual void write(const Input& input, Job& job) = 0;
+
+  /// At the end of the stream, and again when the element stops.
+  virtual void finish() {}
+};
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,42 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <istream>
+#include <optional>
+#include <string>
+
+#include "tensor/any_tensor.hpp"
+#include "tensor/output_file.hpp"
+
+namespace cudatensor {
+
+struct NpyHeader {
+  DType dtype = DType::float32;
+  Shape shape;
+  bool fortran_order = false;
+  int version = 1;
+  int64_t size = 0;  ///< In bytes; the items follow.
+
+  int64_t file_size() const { return size + shape.count() * size_of(dtype); }
+};
+
+/// Throws FileError, naming `name`, unless `in` starts with a header of a type that we have.
+NpyHeader read_npy_header(std::istream& in, const std::string& name);
+
+/// Stacks rows into a file along axis 0. The file loads after every call, a failed one too.
+class NpyWriter {
+ public:
+  NpyWriter(const std::string& path, OutputFile::Mode mode);
+
+  /// `rows` is contiguous, in host memory, and like the rows before it. NumPy has no bfloat16, so
+  /// that is widened to float32.
+  void append(const AnyConstTensor& rows);
+
+ private:
+  void start(DType dtype, Shape shape);
+
+  OutputFile file_;
+  NpyHeader header_;
+};
+
+}  // namespace cudatensor
