@@ -95,6 +95,8 @@ void Trial::set_floor_bytes(int64_t bytes) {
   state_.counters["floor_bytes"] = static_cast<double>(bytes);
 }
 
+void Trial::report_absent() { state_.SkipWithError("absent"); }
+
 void Trial::measure(const std::function<void()>& work, const std::function<bool()>& is_right) {
   work();
   stream_.synchronize();

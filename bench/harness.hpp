@@ -41,6 +41,9 @@ class Trial {
   /// The bytes that any implementation must read and write, which give the row's floor.
   void set_floor_bytes(int64_t bytes);
 
+  /// For a peer that is not installed.
+  void report_absent();
+
   /// Runs `work`, which queues on stream(), once. Times it only if `is_right` then agrees.
   void measure(const std::function<void()>& work, const std::function<bool()>& is_right);
 

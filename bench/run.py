@@ -59,7 +59,9 @@ def run_program(program: Path, rows: list[Row], results: dict[str, Result]) -> s
     for run in report["benchmarks"]:
         name, contender = run["name"].split("/")[:2]
         result, error = results[name], run.get("error_message")
-        if error != "unsuited":
+        if error == "absent":
+            result.absent.append(contender)
+        elif error != "unsuited":
             result.add(contender, None if error else run["real_time"])
         result.floor_bytes = run.get("floor_bytes", result.floor_bytes)
         if contender == OURS:

@@ -56,8 +56,70 @@ def nine_statistics(images: int, side: int) -> Trial:
     )
 
 
+def random_bytes(*shape: int) -> Any:
+    return torch.randint(256, shape, dtype=torch.uint8, device="cuda")
+
+
+def resize_trial(work: Callable[..., Any], inputs: list[Any], tolerance: float) -> Trial:
+    """The check is the same work on the first frame, on the CPU."""
+    expected = work(*(planes[:1].cpu() for planes in inputs)).double()
+    return Trial(
+        lambda: work(*inputs),
+        lambda found: bool((found[:1].cpu().double() - expected).abs().max() <= tolerance),
+    )
+
+
+def letterbox(planes: Any, height: int, side: int, pad_value: float) -> Any:
+    top = (side - height) // 2
+    return torch.nn.functional.pad(planes, (0, 0, top, side - height - top), value=pad_value)
+
+
+def bilinear(planes: Any, height: int, width: int, antialias: bool = False) -> Any:
+    return torch.nn.functional.interpolate(
+        planes.float(), (height, width), mode="bilinear", antialias=antialias
+    )
+
+
+def letterbox_nv12(frames: int, width: int, height: int, side: int, bits: int) -> Trial:
+    rows = round(height * side / width)
+
+    def work(luma: Any, chroma: Any) -> Any:
+        y = (bilinear(luma, rows, side) - 16) / 219
+        u, v = ((bilinear(chroma.permute(0, 3, 1, 2), rows, side) - 128) / 224).split(1, dim=1)
+        rgb = torch.cat([y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u], dim=1)
+        dtype = torch.float16 if bits == 16 else torch.float32
+        return letterbox(rgb.clamp(0, 1).to(dtype), rows, side, 114 / 255)
+
+    planes = [
+        random_bytes(frames, 1, height, width),
+        random_bytes(frames, height // 2, width // 2, 2),
+    ]
+    return resize_trial(work, planes, 1 / 255)
+
+
+def letterbox_rgb(frames: int, width: int, height: int, side: int, **_: int) -> Trial:
+    rows = round(height * side / width)
+
+    def work(pixels: Any) -> Any:
+        resized = bilinear(pixels.permute(0, 3, 1, 2), rows, side).round().to(torch.uint8)
+        return letterbox(resized, rows, side, 114)
+
+    return resize_trial(work, [random_bytes(frames, height, width, 3)], 1)
+
+
+def antialias(frames: int, width: int, height: int, side: int, **_: int) -> Trial:
+    return resize_trial(
+        lambda planes: bilinear(planes, side, side, antialias=True) / 255,
+        [random_bytes(frames, 3, height, width)],
+        1 / 255,
+    )
+
+
 # For each family, its contenders by name. Each is called with a row's parameters.
 FAMILIES: dict[str, dict[str, Callable[..., Trial]]] = {
+    "letterbox_nv12": {"torch": letterbox_nv12},
+    "letterbox_rgb": {"torch": letterbox_rgb},
+    "antialias": {"torch": antialias},
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
     "statistics": {"torch": nine_statistics},

@@ -52,7 +52,7 @@ bool is_in_cuda_memory(const GstCaps* caps) {
 
 Ref<GstCaps> tensor_caps(const TensorType& type) {
   std::string dims;
-  for (const int64_t size : type.shape) dims += (dims.empty() ? "" : ",") + std::to_string(size);
+  for (const int64_t size : type.shape) dims += concat(dims.empty() ? "" : ",", size);
   return parse(
       concat(kTensorMedia, ",type=", type.dtype, ",dims=<", dims, ">,dims-order=row-major"));
 }

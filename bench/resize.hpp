@@ -1,0 +1,47 @@
+// `frames` frames of `width` x `height` into images of `side` pixels square.
+#pragma once
+
+#include "bench/harness.hpp"
+#include "kernels/resize/resize.hpp"
+
+namespace cudatensor::bench {
+
+class ResizeProblem {
+ public:
+  /// NV12 is letterboxed into planar floats, RGB into interleaved bytes, and planar RGB is
+  /// stretched into planar floats with antialiasing.
+  ResizeProblem(Trial& trial, const PixelFormat& format);
+
+  const std::vector<Frame>& frames() const { return frames_; }
+  const AnyTensor& images() const { return images_; }
+  const ResizeOptions& options() const { return options_; }
+  Size image_size() const { return image_size_; }
+  Rect content() const { return place(frames_[0], image_size_, options_.fit).content; }
+
+  /// The input rows with a weight, and the output.
+  int64_t floor_bytes() const;
+
+  /// Whether the first and the last image are within `levels` of the reference.
+  bool is_within(double levels) const;
+
+  /// For a peer with its own filter or rounding: runs `work` on a smooth picture, on which those
+  /// matter little, and then puts the noise back.
+  bool is_roughly_right(const std::function<void()>& work);
+
+ private:
+  void fill(int frame, bool smooth);
+
+  const Stream& stream_;
+  Size image_size_;
+  ResizeOptions options_;
+  std::vector<std::vector<uint8_t>> host_planes_;  // kMaxPlanes for each frame.
+  std::vector<Allocation> planes_;
+  std::vector<Frame> frames_;
+  Allocation output_;
+  AnyTensor images_;
+};
+
+void npp_chain(Trial& trial);
+void npp_batch_resize(Trial& trial);
+
+}  // namespace cudatensor::bench

@@ -1,0 +1,104 @@
+#include "bench/resize.hpp"
+
+#if CUDATENSOR_WITH_NPP
+#include <npp.h>
+#endif
+
+namespace cudatensor::bench {
+
+#if CUDATENSOR_WITH_NPP
+namespace {
+
+constexpr Npp8u kPad[3] = {114, 114, 114};
+
+void check(NppStatus status) { require(status >= NPP_SUCCESS, "NPP failed with status ", status); }
+
+NppStreamContext context_for(const Stream& stream) {
+  const int ordinal = stream.device().info().ordinal;
+  cudaDeviceProp card{};
+  require(cudaGetDeviceProperties(&card, ordinal) == cudaSuccess, "cannot query the GPU");
+  return {stream.handle(),
+          ordinal,
+          card.multiProcessorCount,
+          card.maxThreadsPerMultiProcessor,
+          card.maxThreadsPerBlock,
+          card.sharedMemPerBlock,
+          card.major,
+          card.minor,
+          cudaStreamNonBlocking};
+}
+
+NppiSize to_npp(const Size& size) { return {size.width, size.height}; }
+NppiRect to_npp(const Rect& rect) { return {rect.x, rect.y, rect.width, rect.height}; }
+
+}  // namespace
+
+// For each frame: to RGB, pad, resize, to float, scale, to planes. NPP has no such chain in
+// float16.
+void npp_chain(Trial& trial) {
+  if (trial.parameter("bits") != 32) return;
+  ResizeProblem p(trial, formats::nv12);
+  const NppStreamContext context = context_for(trial.stream());
+  const Size from = p.frames()[0].picture.size;
+  const NppiSize to = to_npp(p.image_size());
+  const Rect content = p.content();
+  DeviceTensor<Npp8u, 3> rgb({from.height, from.width, 3}, trial.stream());
+  DeviceTensor<Npp8u, 3> boxed({to.height, to.width, 3}, trial.stream());
+  DeviceTensor<Npp32f, 3> floats({to.height, to.width, 3}, trial.stream());
+  const auto images = p.images().as<float, 4>();
+
+  const auto work = [&] {
+    for (int i = 0; i < images.size(0); ++i) {
+      const auto& planes = p.frames()[i].picture.planes;
+      const Npp8u* const nv12[] = {planes[0].data, planes[1].data};
+      const Npp32f scale[] = {1.0F / 255, 1.0F / 255, 1.0F / 255};
+      Npp32f* const channels[] = {images[i][0].data(), images[i][1].data(), images[i][2].data()};
+      check(nppiNV12ToRGB_709CSC_8u_P2C3R_Ctx(nv12, planes[0].stride, rgb.data(), 3 * from.width,
+                                              to_npp(from), context));
+      check(nppiSet_8u_C3R_Ctx(kPad, boxed.data(), 3 * to.width, to, context));
+      check(nppiResize_8u_C3R_Ctx(rgb.data(), 3 * from.width, to_npp(from), to_npp(Rect::of(from)),
+                                  boxed.view()[content.y][content.x].data(), 3 * to.width,
+                                  to_npp(content.size()), to_npp(Rect::of(content.size())),
+                                  NPPI_INTER_LINEAR, context));
+      check(nppiConvert_8u32f_C3R_Ctx(boxed.data(), 3 * to.width, floats.data(), 12 * to.width, to,
+                                      context));
+      check(nppiMulC_32f_C3IR_Ctx(scale, floats.data(), 12 * to.width, to, context));
+      check(nppiCopy_32f_C3P3R_Ctx(floats.data(), 12 * to.width, channels, 4 * to.width, to,
+                                   context));
+    }
+  };
+  trial.measure(work, [&] { return p.is_roughly_right(work); });
+}
+
+// The borders are drawn once, outside the timing.
+void npp_batch_resize(Trial& trial) {
+  ResizeProblem p(trial, formats::rgb);
+  const NppStreamContext context = context_for(trial.stream());
+  const Size from = p.frames()[0].picture.size;
+  const NppiSize to = to_npp(p.image_size());
+  const Rect content = p.content();
+  const auto images = p.images().permute({0, 2, 3, 1}).as<uint8_t, 4>();
+  std::vector<NppiResizeBatchCXR> list;
+  for (int i = 0; i < images.size(0); ++i) {
+    check(nppiSet_8u_C3R_Ctx(kPad, images[i].data(), 3 * to.width, to, context));
+    const auto& plane = p.frames()[i].picture.planes[0];
+    list.push_back(
+        {plane.data, plane.stride, images[i][content.y][content.x].data(), 3 * to.width});
+  }
+  const Allocation table =
+      upload_arguments(list.data(), list.size() * sizeof(list[0]), trial.stream());
+
+  const auto work = [&] {
+    check(nppiResizeBatch_8u_C3R_Ctx(to_npp(from), to_npp(Rect::of(from)), to_npp(content.size()),
+                                     to_npp(Rect::of(content.size())), NPPI_INTER_LINEAR,
+                                     static_cast<NppiResizeBatchCXR*>(table.data()), list.size(),
+                                     context));
+  };
+  trial.measure(work, [&] { return p.is_roughly_right(work); });
+}
+#else
+void npp_chain(Trial& trial) { trial.report_absent(); }
+void npp_batch_resize(Trial& trial) { trial.report_absent(); }
+#endif
+
+}  // namespace cudatensor::bench
