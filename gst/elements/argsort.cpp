@@ -1,6 +1,6 @@
+#include "gst/cudatensor/text.hpp"
 #include "gst/elements/analyzer.hpp"
 #include "gst/elements/plugin.hpp"
-#include "gst/elements/text.hpp"
 #include "kernels/sort/sort.hpp"
 
 namespace cudatensor::gst {

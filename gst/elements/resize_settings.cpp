@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gst/elements/text.hpp"
+#include "gst/cudatensor/text.hpp"
 
 namespace cudatensor::gst {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "gst/cudatensor/caps.hpp"
+#include "gst/cudatensor/text.hpp"
 #include "gst/elements/element.hpp"
 #include "gst/elements/plugin.hpp"
 #include "gst/elements/sink_writers.hpp"
-#include "gst/elements/text.hpp"
 #include "tensor/trace.hpp"
 
 namespace cudatensor::gst {

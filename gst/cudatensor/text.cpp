@@ -1,4 +1,4 @@
-#include "gst/elements/text.hpp"
+#include "gst/cudatensor/text.hpp"
 
 #include <glib.h>
 
