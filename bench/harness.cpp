@@ -66,10 +66,12 @@ void add_row(const std::string& argument, const Stream& stream) {
       contender.run(trial);
       if (state.iterations() == 0 && !state.error_occurred()) state.SkipWithError("unsuited");
     };
+#ifndef __clang_analyzer__  // It does not see the library take ownership, and reports a leak.
     benchmark::RegisterBenchmark(concat(row, '/', contender.name).c_str(), run)
         ->Iterations(1)
         ->UseManualTime()
         ->Unit(benchmark::kMicrosecond);
+#endif
   }
 }
 

@@ -45,7 +45,7 @@ struct Thresholds {
   uint64_t select_items = 131'072;
   uint64_t radix_items_per_select = 16;
 };
-inline constexpr Thresholds kThresholds;
+inline constexpr Thresholds kThresholds{};
 
 /// The most entries that a block holds. `rank` and `select` need two places for each.
 inline uint32_t block_capacity(size_t entry_bytes, const DeviceInfo& device) {
