@@ -11,39 +11,43 @@ namespace cudatensor::sorting {
 namespace {
 
 constexpr int64_t kMinItemsPerThread = 16'384;
-constexpr uint32_t kMinColumns = 64;
+constexpr uint32_t kMinColumns = 32;
+constexpr size_t kMinVectorSort = 40;  // Below this, VQSort's fixed cost outweighs its speed.
 
 int thread_count(const Layout& layout) {
   const int64_t worth = int64_t{layout.rows} * layout.length / kMinItemsPerThread;
   return std::clamp<int64_t>(worth, 1, std::min<int64_t>(layout.rows, omp_get_max_threads()));
 }
 
-template <class EntryType>
-void sort_entries(EntryType* entries, size_t count) {
-  using Lane = std::conditional_t<sizeof(EntryType) == 8, uint64_t, hwy::uint128_t>;
+template <class T>
+void sort_numbers(T* numbers, size_t count) {
+  if (count < kMinVectorSort) return std::sort(numbers, numbers + count);
+  using Lane = std::conditional_t<sizeof(T) <= 8, T, hwy::uint128_t>;
   thread_local const hwy::Sorter sorter;
-  sorter(reinterpret_cast<Lane*>(entries), count, hwy::SortAscending());
+  sorter(reinterpret_cast<Lane*>(numbers), count, hwy::SortAscending());
 }
 
 // One thread's room for a row.
 template <class Bits>
 class RowSorter {
+  using Key = std::conditional_t<sizeof(Bits) == 1, uint16_t, Bits>;  // VQSort takes no bytes.
+
  public:
   static size_t bytes_for(const Layout& layout) {
-    return round_up(layout.length * (sizeof(Entry<Bits>) + 2 * sizeof(Bits)), kAlignment);
+    return round_up(layout.length * (sizeof(Entry<Bits>) + 2 * sizeof(Key)), kAlignment);
   }
 
   RowSorter(const Layout& layout, void* memory)
       : length_(layout.length),
         k_(layout.k),
-        columns_(std::max<size_t>(2 * k_, kMinColumns)),
+        columns_(std::max(2 * k_, kMinColumns)),
         entries_(static_cast<Entry<Bits>*>(memory)),
-        keys_(reinterpret_cast<Bits*>(entries_ + length_)),
+        keys_(reinterpret_cast<Key*>(entries_ + length_)),
         minima_(keys_ + length_) {}
 
   void sort(const Row<Bits> row) const {
     encode(row);
-    sort_entries(entries_, length_ >= 2 * columns_ ? gather_up_to(bound()) : gather_all());
+    sort_numbers(entries_, length_ / 2 >= columns_ ? gather_up_to(bound()) : gather_all());
     for (size_t place = 0; place < k_; ++place) row.write(place, entries_[place]);
   }
 
@@ -59,39 +63,39 @@ class RowSorter {
 
   // A key that at least k keys do not exceed, and seldom many more: with the row folded into
   // columns, the kth least of their minima.
-  Bits bound() const {
+  Key bound() const {
     std::copy_n(keys_, columns_, minima_);
     for (size_t first = columns_; first < length_; first += columns_) {
-      std::transform(keys_ + first, keys_ + std::min(first + columns_, length_), minima_, minima_,
-                     [](Bits a, Bits b) { return std::min(a, b); });
+      std::transform(keys_ + first, keys_ + std::min<size_t>(first + columns_, length_), minima_,
+                     minima_, [](Key a, Key b) { return std::min(a, b); });
     }
-    std::copy_n(minima_, columns_, entries_);
-    sort_entries(entries_, columns_);
-    return entries_[k_ - 1];
+    sort_numbers(minima_, columns_);
+    return minima_[k_ - 1];
   }
 
-  size_t gather_up_to(Bits bound) const {
+  // Of the keys that equal the bound, only the first k can be wanted.
+  size_t gather_up_to(Key bound) const {
     size_t count = 0;
     size_t ties = 0;
-    for (size_t i = 0; i < length_; ++i) {
-      const Bits key = keys_[i];
-      if (key > bound || (key == bound && ++ties > k_)) continue;
-      entries_[count++] = make_entry(key, i);
+    const auto is_near = [bound](Key key) { return key <= bound; };
+    const Key* const end = keys_ + length_;
+    for (const Key* key = keys_; (key = std::find_if(key, end, is_near)) != end; ++key) {
+      if (*key < bound || ++ties <= k_) entries_[count++] = make_entry<Bits>(*key, key - keys_);
     }
     return count;
   }
 
   size_t gather_all() const {
-    for (size_t i = 0; i < length_; ++i) entries_[i] = make_entry(keys_[i], i);
+    for (size_t i = 0; i < length_; ++i) entries_[i] = make_entry<Bits>(keys_[i], i);
     return length_;
   }
 
-  size_t length_;
-  size_t k_;
-  size_t columns_;
+  uint32_t length_;  // Narrower than an entry, so that a store to one cannot change it.
+  uint32_t k_;
+  uint32_t columns_;
   Entry<Bits>* entries_;
-  Bits* keys_;
-  Bits* minima_;
+  Key* keys_;
+  Key* minima_;
 };
 
 template <class Bits>
