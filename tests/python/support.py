@@ -1,0 +1,45 @@
+"""Runs the programs under test, which are taken from PATH."""
+
+import functools
+import json
+import os
+import shlex
+import subprocess
+
+TIMEOUT_SECONDS = 60
+
+
+def environment():
+    return os.environ | {"G_DEBUG": "fatal-criticals", "LC_ALL": "C.UTF-8"}
+
+
+def run(*command, status=0, **options):
+    """The finished process, with its output as text. `status=None` accepts any exit status."""
+    captured = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    finished = subprocess.run(
+        [str(word) for word in command],
+        env=environment(),
+        timeout=TIMEOUT_SECONDS,
+        text=True,
+        errors="replace",
+        check=False,
+        **captured | options,
+    )
+    assert status in (None, finished.returncode), (
+        f"{shlex.join(finished.args)} ended with {finished.returncode}:\n{finished.stderr}"
+    )
+    return finished
+
+
+def launch(pipeline, **options):
+    """Runs a pipeline, quoted as for a shell, to its end. The options are those of `run`."""
+    return run("gst-launch-1.0", "-q", *shlex.split(pipeline), **options)
+
+
+def records(json_lines):
+    return [json.loads(line) for line in json_lines.splitlines()]
+
+
+@functools.cache
+def has_element(name):
+    return run("gst-inspect-1.0", "--exists", name, status=None).returncode == 0
