@@ -1,6 +1,7 @@
 #include "bench/resize.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <random>
 #include <set>
 
@@ -77,15 +78,21 @@ ResizeProblem::ResizeProblem(Trial& trial, const PixelFormat& format) : stream_(
 }
 
 void ResizeProblem::fill(int frame, bool smooth) {
-  std::mt19937 engine(frame);
+  std::mt19937_64 engine(frame);
   for (int plane = 0; plane < kMaxPlanes; ++plane) {
     std::vector<uint8_t>& bytes = host_planes_[frame * kMaxPlanes + plane];
     const int stride = frames_[frame].picture.planes[plane].stride;
-    for (int i = 0; i < std::ssize(bytes); ++i) {
-      const auto wave = [&, row = i / stride] {
-        return 128 + 25 * std::sin(0.004 * (i % stride + 2 * row) + plane);
-      };
-      bytes[i] = static_cast<uint8_t>(smooth ? wave() : engine() % 256);
+    if (smooth) {
+      for (int i = 0; i < std::ssize(bytes); ++i) {
+        const int row = i / stride;
+        bytes[i] =
+            static_cast<uint8_t>(128 + 25 * std::sin(0.004 * (i % stride + 2 * row) + plane));
+      }
+    } else {
+      for (size_t i = 0; i < bytes.size(); i += sizeof(uint64_t)) {
+        const uint64_t noise = engine();
+        std::memcpy(&bytes[i], &noise, sizeof(noise));
+      }
     }
     copy_bytes(bytes.data(), planes_[frame * kMaxPlanes + plane].data(), bytes.size(), stream_);
   }

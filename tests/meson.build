@@ -19,6 +19,9 @@ test_support_dep = declare_dependency(
 suites = {}
 subdir('tensor')
 subdir('kernels')
+if is_variable('plugin')
+  subdir('gst')
+endif
 
 foreach name, suite : suites
   program = executable(name + '_test', suite['sources'],

@@ -92,8 +92,8 @@ std::shared_ptr<GstBufferPool> make_cuda_pool(GstContext* context, GstCaps* caps
                                       });
   const size_t frame_bytes = VideoFormat(caps).info.size;
   GstStructure* config = gst_buffer_pool_get_config(pool.get());
-  gst_buffer_pool_config_set_params(config, caps, frame_bytes, 0,
-                                    std::clamp<size_t>(max_bytes / frame_bytes, 2, G_MAXINT));
+  const size_t frames = std::max<size_t>(max_bytes / frame_bytes, 2);
+  gst_buffer_pool_config_set_params(config, caps, frame_bytes, 0, frames > G_MAXINT ? 0 : frames);
   gst_buffer_pool_config_add_option(config, GST_BUFFER_POOL_OPTION_VIDEO_META);
   if (GstCudaStream* stream = has_streams() ? gst_cuda_stream_new(cuda.get()) : nullptr) {
     gst_buffer_pool_config_set_cuda_stream(config, stream);

@@ -24,7 +24,7 @@ constexpr const char* kReadable =
     "Y210 Y212_LE Y410 Y412_LE RGB10A2_LE BGR10A2_LE RGB16 BGR16 RGB15 BGR15 "
     "GRAY8 GRAY10_LE16 GRAY16_LE GRAY16_BE";
 
-// Formats for which the tables give no offsets or shifts.
+// Formats whose offsets or shifts the tables leave out or get wrong.
 struct Correction {
   std::string_view name;
   int word_bytes;
@@ -33,7 +33,8 @@ struct Correction {
 };
 
 constexpr Correction kCorrections[] = {
-    {"VYUY", 1, {1, 2, 0}, {0, 0, 0}},         {"Y210", 2, {0, 1, 3}, {6, 6, 6}},
+    {"VYUY", 1, {1, 2, 0}, {0, 0, 0}},         {"BGR16", 2, {0, 0, 0}, {0, 5, 11}},
+    {"BGR15", 2, {0, 0, 0}, {0, 5, 10}},       {"Y210", 2, {0, 1, 3}, {6, 6, 6}},
     {"Y212_LE", 2, {0, 1, 3}, {4, 4, 4}},      {"Y412_LE", 2, {1, 0, 2}, {4, 4, 4}},
     {"Y410", 4, {0, 0, 0}, {10, 0, 20}},       {"RGB10A2_LE", 4, {0, 0, 0}, {0, 10, 20}},
     {"BGR10A2_LE", 4, {0, 0, 0}, {20, 10, 0}},
@@ -54,7 +55,9 @@ PixelFormat describe(const GstVideoFormatInfo& info) {
     const auto field = [c](const auto& values) { return static_cast<int>(values[c]); };
     format.components[c] = {
         .plane = field(info.plane),
-        .offset = corrected ? correction->offsets[c] : field(info.poffset) / format.word_bytes,
+        // Rounded up, because for P010 and its kin the tables count words, and elsewhere bytes.
+        .offset =
+            corrected ? correction->offsets[c] : divide_up(field(info.poffset), format.word_bytes),
         .step = field(info.pixel_stride) / format.word_bytes,
         .log2_subsampling_x = field(info.w_sub),
         .log2_subsampling_y = field(info.h_sub),

@@ -129,9 +129,9 @@ GValue to_value(const Json& json) {
   } else if (json.is_number_integer()) {
     g_value_set_int64(g_value_init(&value, G_TYPE_INT64), json.get<int64_t>());
   } else {
-    g_value_init(&value, G_TYPE_STRING);
-    if (json.is_string())
-      g_value_take_string(&value, g_utf8_make_valid(json.get<std::string>().c_str(), -1));
+    // A missing label is empty, which no label is: GStreamer 1.22 cannot print a null in an array.
+    const std::string text = json.is_null() ? "" : json.get<std::string>();
+    g_value_take_string(g_value_init(&value, G_TYPE_STRING), g_utf8_make_valid(text.c_str(), -1));
   }
   return value;
 }

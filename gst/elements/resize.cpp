@@ -63,7 +63,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
         slot_views(input.frames(), recipe(), state_.recipe.settings().rois);
     switch (state_.output->kind) {
       case Output::video: return push_video(input, views.front());
-      case Output::attach: return push_attached(std::move(input), views);
+      case Output::attach: return push_attached(input, views);
       default: return push_tensors(input, views);
     }
   }
@@ -83,7 +83,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     return flow;
   }
 
-  GstFlowReturn push_attached(Input input, std::span<const SlotView> views) {
+  GstFlowReturn push_attached(Input& input, std::span<const SlotView> views) {
     if (views.size() > slots() && !std::exchange(state_.has_warned, true)) {
       GST_ELEMENT_WARNING(element(), STREAM, FAILED,
                           ("a buffer has %zu regions, and those past max-rois=%zu are dropped",

@@ -1,0 +1,31 @@
+sources = files(
+  'analyzers_test.cpp',
+  'batch_test.cpp',
+  'formats_test.cpp',
+  'lifecycle_test.cpp',
+  'memory_test.cpp',
+  'pipeline.cpp',
+  'resize_output_test.cpp',
+  'resize_test.cpp',
+  'sink_test.cpp',
+)
+dependencies = [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
+
+if with_cuda
+  sources += files('upstream_cuda_test.cpp')
+  dependencies += gst_cuda_dep
+  cupti = cpp.find_library('cupti', dirs: cuda_library_dirs, required: false)
+  if cupti.found()
+    sources += files('steady_state_test.cpp')
+    dependencies += cupti
+  endif
+endif
+
+suites += {
+  'gst': {
+    'sources': sources,
+    'dependencies': dependencies,
+    'depends': plugin,
+    'env': {'GST_PLUGIN_PATH': plugin_dir},
+  },
+}
