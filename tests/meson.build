@@ -6,6 +6,9 @@ test_deps = [
   cpp.find_library('rapidcheck'),
 ]
 
+# Tests spend their time in the library, and compile much faster so.
+test_options = ['optimization=1']
+
 test_support_dep = declare_dependency(
   link_whole: static_library('test-support', 'support/backend.cpp', 'support/main.cpp', 'support/resize_reference.cpp',
     with_cuda ? compile_cuda.process('support/delay.cu') : [],
@@ -15,7 +18,8 @@ test_support_dep = declare_dependency(
   dependencies: [test_deps, cudart_dep],
 )
 
-# Each suite is one program, from the sources and extra dependencies given here.
+# Each suite is one program, which tools/run_tests.py finds by its name, from
+# the sources and extra dependencies given here.
 suites = {}
 subdir('tensor')
 subdir('kernels')
@@ -24,13 +28,8 @@ if is_variable('plugin')
 endif
 
 foreach name, suite : suites
-  program = executable(name + '_test', suite['sources'],
+  executable(name + '_test', suite['sources'],
     dependencies: [test_support_dep, suite.get('dependencies', [])],
-    # Tests spend their time in the library, and compile much faster so.
-    override_options: ['optimization=1'],
-  )
-  test(name, program, protocol: 'gtest', timeout: 600,
-    env: suite.get('env', {}),
-    depends: suite.get('depends', []),
+    override_options: test_options,
   )
 endforeach

@@ -20,11 +20,14 @@ Ref<GstCaps> any_batch_caps() {
   return parse(concat(kBatchMedia, ",batch-size=[1,", kMaxSlots, "]"));
 }
 
-// Sizes are left open, so that a frame beyond the limit gets an error that names it.
+// Sizes are left open, so that a frame beyond the limit gets an error that names it. The rate
+// is of no use to us, so caps without one are taken too.
 Ref<GstCaps> any_video_caps() {
   const std::vector<GstVideoFormat>& formats = readable_formats();
   const auto in_memory = [&](GstCapsFeatures* features) {
-    return Ref(gst_video_make_raw_caps_with_features(formats.data(), formats.size(), features));
+    Ref caps(gst_video_make_raw_caps_with_features(formats.data(), formats.size(), features));
+    gst_structure_remove_field(gst_caps_get_structure(caps.get(), 0), "framerate");
+    return caps;
   };
   if constexpr (!kWithCuda) return in_memory(nullptr);
   return join({in_memory(gst_caps_features_from_string(kCudaFeature)), in_memory(nullptr)});

@@ -24,4 +24,4 @@ plugin = shared_module('gstcudatensor',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
 )
-plugin_dir = meson.current_build_dir()
+

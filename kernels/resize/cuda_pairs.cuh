@@ -6,20 +6,11 @@
 
 namespace cudatensor::resizing {
 
-#ifndef PW
-#define PW 64
-#define PH 16
-#define PT 256
-#define PB 5
-#define PU 4
-#endif
-
 /// Nearest and bilinear: each pixel gathers its four samples straight from memory. A warp's lanes
 /// take neighbouring columns, so one load touches few cache lines, and skipped rows are never read.
 struct PairSampler {
-  using Tile = resizing::Tile<PW, PH, PT>;
-  static constexpr int kBlocksPerMultiprocessor = PB;
-  static constexpr int kUnroll = PU;
+  using Tile = resizing::Tile<64, 16, 128>;
+  static constexpr int kBlocksPerMultiprocessor = 8;
 
   struct alignas(16) Tap : Pair {};
   Tap taps[2][Tile::kWidth + Tile::kHeight];

@@ -5,25 +5,19 @@
 
 namespace cudatensor::resizing {
 
-#ifndef WT
-#define WT 128
-#define WB 6
-#define WU 4
-#endif
-
 /// Bicubic and antialiased filters, in two passes. A warp filters whole words of a plane
 /// vertically, whatever components they hold, into a line in shared memory; then threads filter the
 /// lines horizontally. A line holds one chunk of the columns at a time, so any ratio fits.
 struct WindowSampler {
-  using Tile = resizing::Tile<32, 16, WT>;
-  static constexpr int kBlocksPerMultiprocessor = WB;
+  using Tile = resizing::Tile<32, 16, 128>;
+  static constexpr int kBlocksPerMultiprocessor = 6;
 
   static constexpr int kWarp = 32;
   static constexpr int kLines = 16;
   static constexpr int kLoadsPerLane = 3;
   static constexpr int kChunkBytes = kLoadsPerLane * kWarp * sizeof(uint32_t);
   static constexpr int kRowsPerThread = 4;  // They share each horizontal weight.
-  static constexpr int kUnroll = WU;
+  static constexpr int kUnroll = 6;         // Rows in flight for each warp.
 
   Window taps[2][Tile::kWidth + Tile::kHeight];
   alignas(16) float lines[kLines][kChunkBytes + 4];

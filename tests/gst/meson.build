@@ -4,12 +4,19 @@ sources = files(
   'formats_test.cpp',
   'lifecycle_test.cpp',
   'memory_test.cpp',
-  'pipeline.cpp',
   'resize_output_test.cpp',
   'resize_test.cpp',
   'sink_test.cpp',
 )
-dependencies = [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
+pipeline_deps = [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
+pipeline_dep = declare_dependency(
+  link_whole: static_library('test-pipeline', 'pipeline.cpp',
+    dependencies: [test_deps, pipeline_deps],
+    override_options: test_options,
+  ),
+  dependencies: pipeline_deps,
+)
+dependencies = [pipeline_dep]
 
 if with_cuda
   sources += files('upstream_cuda_test.cpp')
@@ -21,11 +28,4 @@ if with_cuda
   endif
 endif
 
-suites += {
-  'gst': {
-    'sources': sources,
-    'dependencies': dependencies,
-    'depends': plugin,
-    'env': {'GST_PLUGIN_PATH': plugin_dir},
-  },
-}
+suites += {'gst': {'sources': sources, 'dependencies': dependencies}}
