@@ -24,7 +24,8 @@ struct Slot {
   int64_t frame = 0;                        ///< Counted for each source, on arrival.
   bool discont = false;                     ///< A gap precedes this frame.
   std::optional<int64_t> pts;
-  int64_t time = 0;  ///< Of arrival, in microseconds since 1970, UTC.
+  std::optional<int64_t> running_time;  ///< Of `pts`, in its own stream.
+  int64_t time = 0;                     ///< Of arrival, in microseconds since 1970, UTC.
 
   std::optional<Size> size;        ///< The frame's.
   std::optional<Rect> content;     ///< The picture's place in the image.

@@ -172,20 +172,13 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
 
   GstFlowReturn chain(GstPad* pad, Ref<GstBuffer> buffer) {
     BatchPad& source = BatchPad::of(pad);
-    BatchQueue::Entry entry{running_time(source, GST_BUFFER_PTS(buffer.get())),
+    BatchQueue::Entry entry{source.input.running_time(GST_BUFFER_PTS(buffer.get())),
                             GST_BUFFER_DURATION(buffer.get())};
     if (!is_gap(buffer.get())) {
       source.input.set_name(source.settings()->source_name);
       entry.frame = source.input.receive(std::move(buffer)).frames().front();
     }
     return enqueue(source, std::move(entry));
-  }
-
-  static GstClockTime running_time(const BatchPad& source, GstClockTime time) {
-    const GstSegment& segment = source.input.segment();
-    return segment.format == GST_FORMAT_TIME
-               ? gst_segment_to_running_time(&segment, GST_FORMAT_TIME, time)
-               : GST_CLOCK_TIME_NONE;
   }
 
   GstFlowReturn enqueue(BatchPad& source, BatchQueue::Entry entry) {
@@ -244,7 +237,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
         GstClockTime time = 0;
         GstClockTime duration = 0;
         gst_event_parse_gap(event.get(), &time, &duration);
-        enqueue(source, {running_time(source, time), duration});
+        enqueue(source, {source.input.running_time(time), duration});
         break;
       }
       default: break;

@@ -2,6 +2,7 @@
 
 #include "gst/cudatensor/caps.hpp"
 #include "gst/cudatensor/meta.hpp"
+#include "gst/elements/events.hpp"
 #include "kernels/resize/unpack.hpp"
 
 namespace cudatensor::gst {
@@ -11,15 +12,7 @@ std::string uri_without_password(GstPad* pad) {
   const Ref query(gst_query_new_uri());
   gchar* answer = nullptr;
   if (gst_pad_peer_query(pad, query.get())) gst_query_parse_uri(query.get(), &answer);
-  std::string uri = take_string(answer);
-
-  // By hand, because a parser refuses the unescaped characters that passwords often hold.
-  const size_t scheme_end = uri.find("://");
-  if (scheme_end == std::string::npos || uri.starts_with("file:")) return uri;
-  const size_t colon = uri.find(':', scheme_end + 3);
-  const size_t at = uri.rfind('@');
-  if (at != std::string::npos && colon < at) uri.erase(colon, at - colon);
-  return uri;
+  return without_password(take_string(answer));
 }
 
 // A tensor with one axis, and no table to say otherwise, is one row.
@@ -138,6 +131,11 @@ void InputStream::set_name(const std::string& name) {
   name_.reset();
 }
 
+GstClockTime InputStream::running_time(GstClockTime time) const {
+  if (segment_.format != GST_FORMAT_TIME) return GST_CLOCK_TIME_NONE;
+  return gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, time);
+}
+
 Slot InputStream::arrive(GstBuffer* buffer) {
   if (!name_) {
     const std::string name = given_name_.empty() ? uri_without_password(pad_) : given_name_;
@@ -150,6 +148,8 @@ Slot InputStream::arrive(GstBuffer* buffer) {
             .discont = after_gap && buffers_ > 0,
             .time = g_get_real_time()};
   if (GST_BUFFER_PTS_IS_VALID(buffer)) slot.pts = static_cast<int64_t>(GST_BUFFER_PTS(buffer));
+  const GstClockTime running = running_time(GST_BUFFER_PTS(buffer));
+  if (GST_CLOCK_TIME_IS_VALID(running)) slot.running_time = static_cast<int64_t>(running);
   ++buffers_;
   return slot;
 }

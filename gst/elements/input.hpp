@@ -60,6 +60,9 @@ class InputStream {
 
   const GstSegment& segment() const { return segment_; }
 
+  /// None outside the segment, or if that does not count time.
+  GstClockTime running_time(GstClockTime time) const;
+
  private:
   struct Batch {
     int size;

@@ -2,22 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
-#include <iomanip>
 #include <nlohmann/json.hpp>
+
+#include "gst/elements/events.hpp"
 
 namespace cudatensor::gst {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string iso_8601(int64_t microseconds) {
-  const std::time_t seconds = microseconds / G_USEC_PER_SEC;
-  std::tm utc{};
-  gmtime_r(&seconds, &utc);
-  return concat(std::put_time(&utc, "%FT%T."), std::setfill('0'), std::setw(3),
-                microseconds / 1000 % 1000, 'Z');
-}
 
 Json to_json(const Rect& rect) { return {rect.x, rect.y, rect.width, rect.height}; }
 
