@@ -3,73 +3,173 @@
 #include <algorithm>
 
 namespace cudatensor::gst {
+namespace {
+
+bool is_frame(const BatchQueue::Entry& entry) { return entry.frame.has_value(); }
+
+}  // namespace
+
+size_t BatchQueue::Source::frames() const {
+  return std::count_if(entries.begin(), entries.end(), is_frame);
+}
 
 void BatchQueue::add_source(int id) {
   Source& source = sources_[id];
   source.ended = source.removed = false;
 }
 
-void BatchQueue::remove_source(int id) {
+void BatchQueue::end_source(int id) {
   Source& source = sources_.at(id);
-  source.ended = source.removed = true;
+  source.ended = true;
+  if (std::exchange(source.has_sent, false)) source.entries.push_back({.is_farewell = true});
+}
+
+void BatchQueue::remove_source(int id) {
+  end_source(id);
+  Source& source = sources_.at(id);
+  source.removed = true;
+  if (source.entries.empty()) sources_.erase(id);
+}
+
+void BatchQueue::flush_source(int id) {
+  Source& source = sources_.at(id);
+  source = {.has_sent = source.has_sent};
+}
+
+void BatchQueue::restart() {
+  filling_.clear();
+  last_time_ = 0;
 }
 
 void BatchQueue::clear() {
   std::erase_if(sources_, [](const auto& item) { return item.second.removed; });
   for (auto& [id, source] : sources_) source = {};
+  is_live = downstream_is_busy = false;
   restart();
+}
+
+size_t BatchQueue::frames_queued() const {
+  size_t frames = filling_.size();
+  for (const auto& [id, source] : sources_) frames += source.frames();
+  return frames;
+}
+
+bool BatchQueue::has_room(int id, bool source_is_live) const {
+  const Source& source = sources_.at(id);
+  if ((source_is_live ? source.frames() : source.entries.size()) < rules.max_queue) return true;
+  // While a batch can still take them, frames are not in excess: or one source would never fill it.
+  return is_live && !downstream_is_busy && frames_queued() < rules.batch_size;
 }
 
 void BatchQueue::push(int id, Entry entry) {
   Source& source = sources_.at(id);
+  if (is_live && !entry.frame) return;
   if (!GST_CLOCK_TIME_IS_VALID(entry.time)) entry.time = source.next_time;
   source.next_time = entry.time + 1;
+  if (entry.frame) {
+    entry.frame->slot.discont |= std::exchange(source.after_drop, false);
+    source.has_sent = true;
+  }
   source.entries.push_back(std::move(entry));
 }
 
-BatchQueue::Source* BatchQueue::earliest_source() {
-  Source* earliest = nullptr;
+int BatchQueue::make_room(int id) {
+  Source& source = sources_.at(id);
+  int dropped = 0;
+  for (; !has_room(id, true); ++dropped) {
+    const auto oldest = std::find_if(source.entries.begin(), source.entries.end(), is_frame);
+    const auto after = source.entries.erase(oldest);
+    const auto next = std::find_if(after, source.entries.end(), is_frame);
+    (next != source.entries.end() ? next->frame->slot.discont : source.after_drop) = true;
+  }
+  return dropped;
+}
+
+BatchQueue::Next BatchQueue::pop(GstClockTime now) {
+  if (const auto farewell = pop_farewell()) return *farewell;
+  if (const auto wait = is_live ? fill_fairly(now) : fill_in_order()) return *wait;
+  if (!filling_.empty()) return close_batch();
+  // Only gaps were taken, and a farewell may have come to the front behind them.
+  if (const auto farewell = pop_farewell()) return *farewell;
+  const bool all_ended = std::all_of(sources_.begin(), sources_.end(),
+                                     [](const auto& item) { return item.second.ended; });
+  return all_ended && !sources_.empty() ? Next(End{}) : Next(Wait{});
+}
+
+std::optional<BatchQueue::Farewell> BatchQueue::pop_farewell() {
+  for (auto& [key, source] : sources_) {
+    const int id = key;
+    const auto is_its = [&](const Entry& entry) { return entry.frame->slot.source == id; };
+    if (source.entries.empty() || source.offers_entry() ||
+        std::any_of(filling_.begin(), filling_.end(), is_its))
+      continue;
+    source.entries.pop_front();
+    if (source.removed && source.entries.empty()) sources_.erase(id);
+    return Farewell{id};
+  }
+  return std::nullopt;
+}
+
+template <class Key>
+BatchQueue::Source* BatchQueue::least(const Key& key) {
+  Source* best = nullptr;
   for (auto& [id, source] : sources_) {
-    if (source.entries.empty()) {
-      if (!source.ended) return nullptr;
-    } else if (earliest == nullptr ||
-               source.entries.front().time < earliest->entries.front().time) {
-      earliest = &source;
-    }
+    if (source.offers_entry() && (best == nullptr || key(source) < key(*best))) best = &source;
   }
-  return earliest;
+  return best;
 }
 
-std::optional<BatchQueue::Batch> BatchQueue::pop(size_t batch_size) {
-  while (filling_.frames.size() < batch_size) {
-    Source* source = earliest_source();
-    if (source == nullptr) break;
-    Entry entry = std::move(source->entries.front());
-    source->entries.pop_front();
-    if (!entry.frame) continue;
-    if (filling_.frames.empty()) filling_.time = std::max(filling_.time, entry.time);
-    if (GST_CLOCK_TIME_IS_VALID(entry.duration) && entry.time + entry.duration > filling_.time) {
-      filling_.duration = entry.time + entry.duration - filling_.time;
-    }
-    filling_.frames.push_back(std::move(*entry.frame));
+std::optional<BatchQueue::Wait> BatchQueue::fill_in_order() {
+  while (filling_.size() < rules.batch_size) {
+    if (std::any_of(sources_.begin(), sources_.end(),
+                    [](const auto& item) { return item.second.is_awaited(); }))
+      return Wait{};
+    Source* earliest = least([](const Source& source) { return source.entries.front().time; });
+    if (earliest == nullptr) break;
+    take_from(*earliest);
   }
-  std::erase_if(sources_, [](const auto& item) {
-    return item.second.removed && item.second.entries.empty();
-  });
-
-  const bool is_due = filling_.frames.size() == batch_size || all_drained();
-  if (filling_.frames.empty() || !is_due) return std::nullopt;
-  return std::exchange(filling_, {.time = filling_.time});
+  return std::nullopt;
 }
 
-bool BatchQueue::all_drained() const {
-  return std::all_of(sources_.begin(), sources_.end(), [](const auto& item) {
-    return item.second.ended && item.second.entries.empty();
-  });
+std::optional<BatchQueue::Wait> BatchQueue::fill_fairly(GstClockTime now) {
+  GstClockTime first_arrival = filling_.empty() ? GST_CLOCK_TIME_NONE : filling_.front().arrival;
+  bool all_ended = true;
+  for (const auto& [id, source] : sources_) {
+    if (source.offers_entry())
+      first_arrival = std::min(first_arrival, source.entries.front().arrival);
+    all_ended &= source.ended;
+  }
+  const GstClockTime due =
+      first_arrival + std::min(rules.timeout, GST_CLOCK_TIME_NONE - first_arrival);
+  if (frames_queued() < rules.batch_size && now < due && !all_ended) return Wait{due};
+
+  // By age instead, some cameras of many get nothing under overload.
+  while (filling_.size() < rules.batch_size) {
+    Source* neglected = least([](const Source& source) { return source.served; });
+    if (neglected == nullptr) break;
+    take_from(*neglected);
+  }
+  std::stable_sort(filling_.begin(), filling_.end(),
+                   [](const Entry& a, const Entry& b) { return a.arrival < b.arrival; });
+  return std::nullopt;
 }
 
-bool BatchQueue::is_finished() const {
-  return !sources_.empty() && all_drained() && filling_.frames.empty();
+void BatchQueue::take_from(Source& source) {
+  if (source.entries.front().frame) filling_.push_back(std::move(source.entries.front()));
+  source.entries.pop_front();
+  source.served = ++servings_;
+}
+
+BatchQueue::Batch BatchQueue::close_batch() {
+  last_time_ = std::max(last_time_, filling_.front().time);
+  Batch batch{.time = last_time_};
+  const Entry& last = filling_.back();
+  if (GST_CLOCK_TIME_IS_VALID(last.duration) && last.time + last.duration > batch.time) {
+    batch.duration = last.time + last.duration - batch.time;
+  }
+  for (Entry& entry : filling_) batch.frames.push_back(std::move(*entry.frame));
+  filling_.clear();
+  return batch;
 }
 
 }  // namespace cudatensor::gst

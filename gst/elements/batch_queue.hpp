@@ -3,25 +3,34 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "gst/cudatensor/video_frame.hpp"
 
 namespace cudatensor::gst {
 
-/// Decides which frames make each batch. It has no threads and no lock: cudabatch supplies both.
+/// Decides which frames make each batch, and which are dropped. It has no thread, lock or clock:
+/// cudabatch supplies them.
 ///
-/// Frames leave in order of running time and then of source id, so one can leave only while every
-/// source has something queued or has ended.
+/// From files, frames leave in order of running time and then of source id, so one can leave only
+/// while every source has something queued or has ended. Once a source is live, no source is waited
+/// for: a batch leaves when it is full or its first frame has waited for the timeout.
 class BatchQueue {
  public:
-  /// A source with this many entries queued has to wait.
-  static constexpr size_t kDepth = 2;
+  struct Rules {
+    size_t batch_size = 1;
+    size_t max_queue = 2;
+    GstClockTime timeout = 0;
+  };
 
   struct Entry {
-    GstClockTime time;  ///< Running time; none means just after the source's previous entry.
-    GstClockTime duration;
+    GstClockTime time =
+        GST_CLOCK_TIME_NONE;  ///< Running time; none means just after the entry before.
+    GstClockTime duration = GST_CLOCK_TIME_NONE;
     std::optional<VideoFrame> frame;  ///< None for a gap, which only lets the others go on.
+    GstClockTime arrival = 0;
+    bool is_farewell = false;  ///< Stands behind a source's last frame.
   };
 
   struct Batch {
@@ -30,43 +39,82 @@ class BatchQueue {
     std::vector<VideoFrame> frames;
   };
 
+  /// All of this source's frames have left.
+  struct Farewell {
+    int source;
+  };
+
+  /// Nothing is due before this time, unless something is queued. None: not at any time.
+  struct Wait {
+    GstClockTime until = GST_CLOCK_TIME_NONE;
+  };
+
+  /// Every source has ended, and every frame has left.
+  struct End {};
+
+  using Next = std::variant<Wait, Batch, Farewell, End>;
+
+  Rules rules;
+  bool is_live = false;
+  bool downstream_is_busy = false;
+
+  /// Also for one that has ended, and starts again.
   void add_source(int id);
 
   /// What it has queued still leaves.
+  void end_source(int id);
   void remove_source(int id);
 
-  bool has_room(int id) const { return sources_.at(id).entries.size() < kDepth; }
-  void push(int id, Entry entry);
-  void set_ended(int id, bool ended) { sources_.at(id).ended = ended; }
-
   /// Drops what a source has queued; it has then not ended.
-  void flush_source(int id) { sources_.at(id) = {}; }
+  void flush_source(int id);
 
   /// Drops the batch that is being filled, and lets time start again.
-  void restart() { filling_ = {}; }
+  void restart();
 
   /// Drops everything, and keeps the sources.
   void clear();
 
-  /// Moves entries into the next batch, and returns it if it is full or is the last.
-  std::optional<Batch> pop(size_t batch_size);
+  /// Without room a file has to wait, and a live source loses a frame.
+  bool has_room(int id, bool source_is_live) const;
 
-  /// Whether every source has ended and every frame has left.
-  bool is_finished() const;
+  void push(int id, Entry entry);
+
+  /// Drops a live source's oldest frames, until it has room for one more. Returns how many.
+  int make_room(int id);
+
+  /// `now` is on the clock of the arrivals; none lets a live batch leave at once.
+  Next pop(GstClockTime now);
 
  private:
   struct Source {
     std::deque<Entry> entries;
     GstClockTime next_time = 0;
+    uint64_t served = 0;  // The higher, the more recently.
+    bool has_sent = false;
+    bool after_drop = false;
     bool ended = false;
     bool removed = false;
+
+    bool offers_entry() const { return !entries.empty() && !entries.front().is_farewell; }
+    bool is_awaited() const { return entries.empty() && !ended; }
+    size_t frames() const;
   };
 
-  Source* earliest_source();
-  bool all_drained() const;
+  std::optional<Farewell> pop_farewell();
+  std::optional<Wait> fill_in_order();
+  std::optional<Wait> fill_fairly(GstClockTime now);
+  void take_from(Source& source);
+  Batch close_batch();
+  size_t frames_queued() const;
+
+  /// Of the sources that offer an entry, the one with the least `key`; null if there is none.
+  template <class Key>
+  Source* least(const Key& key);
 
   std::map<int, Source> sources_;
-  Batch filling_;
+  std::vector<Entry> filling_;
+  GstClockTime last_time_ = 0;
+  uint64_t servings_ = 0;
 };
 
 }  // namespace cudatensor::gst

@@ -48,6 +48,10 @@ class Element {
   virtual void start() {}
   virtual void stop() {}
 
+  /// From PAUSED to PLAYING, and back.
+  virtual void play() {}
+  virtual void pause() {}
+
   /// Runs `work`, and turns an exception into a bus error and a flow result.
   template <class Work>
   GstFlowReturn guard(const Work& work) const noexcept {

@@ -29,3 +29,9 @@ if with_cuda
 endif
 
 suites += {'gst': {'sources': sources, 'dependencies': dependencies}}
+suites += {
+  'live': {
+    'sources': files('live_test.cpp'),
+    'dependencies': [pipeline_dep, dependency('gstreamer-check-1.0', include_type: 'system')],
+  },
+}

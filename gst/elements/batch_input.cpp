@@ -1,0 +1,138 @@
+#include "gst/elements/batch.hpp"
+#include "gst/elements/events.hpp"
+#include "tensor/trace.hpp"
+
+namespace cudatensor::gst {
+
+GstFlowReturn Batch::chain(GstPad* pad, Ref<GstBuffer> buffer) {
+  BatchPad& source = BatchPad::of(pad);
+  const auto given = settings();
+  given->check();
+  if (!std::exchange(source.has_asked_if_live, true) && latency_if_live(source)) {
+    gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
+  }
+
+  BatchQueue::Entry entry{source.input.running_time(GST_BUFFER_PTS(buffer.get())),
+                          GST_BUFFER_DURATION(buffer.get())};
+  if (!is_gap(buffer.get())) {
+    source.input.set_name(source.settings()->source_name);
+    entry.frame = source.input.receive(std::move(buffer)).frames().front();
+    entry.arrival = note_arrival(source, entry.frame->slot);
+    if (is_thinned_out(source, entry, given->max_rate)) return GST_FLOW_OK;
+  }
+  return enqueue(source, std::move(entry));
+}
+
+GstClockTime Batch::note_arrival(BatchPad& source, const Slot& slot) {
+  Lock lock(mutex_);
+  if (state_.batch_size == 0) state_.batch_size = static_cast<int>(sources_.size());
+  queue_.rules.batch_size = state_.batch_size;
+  // Without this much, a small max-memory would keep a batch from ever filling.
+  engine().outputs().guarantee_leases(3 * queue_.rules.batch_size +
+                                      sources_.size() * (queue_.rules.max_queue + 1));
+
+  const GstClockTime now = state_.running.now();
+  ++source.state.received;
+  source.state.name = slot.name;
+  source.state.last_arrival = now;
+  if (std::exchange(source.state.stalled, false)) {
+    watch_wait_.wake();
+    lock.unlock();
+    post_event(element(), {"resumed", source.id, slot.name});
+  }
+  return GST_CLOCK_TIME_IS_VALID(now) ? now : 0;
+}
+
+bool Batch::is_thinned_out(BatchPad& source, BatchQueue::Entry& entry, double element_rate) {
+  const double own_rate = source.settings()->max_rate;
+  require(own_rate >= 0, "max-rate is ", own_rate, " on sink_", source.id,
+          "; it must be 0 or more");
+  const GstClockTime time = GST_CLOCK_TIME_IS_VALID(entry.time) ? entry.time : entry.arrival;
+  const bool passes = source.thinner.passes(time, own_rate > 0 ? own_rate : element_rate);
+  entry.frame->slot.discont |= std::exchange(source.has_thinned, !passes);
+  if (passes) return false;
+  const Lock lock(mutex_);
+  ++source.state.dropped;
+  return true;
+}
+
+GstFlowReturn Batch::enqueue(BatchPad& source, BatchQueue::Entry entry) {
+  if (entry.frame) entry.frame = keep(source.pad, std::move(*entry.frame));
+  Lock lock(mutex_);
+  wait_for_room(lock, source);
+  if (source.flushing) return GST_FLOW_FLUSHING;
+  if (state_.flow != GST_FLOW_OK) return state_.flow;
+  if (entry.frame && source.state.is_live == true)
+    source.state.dropped += queue_.make_room(source.id);
+  queue_.push(source.id, std::move(entry));
+  task_wait_.wake();
+  return GST_FLOW_OK;
+}
+
+void Batch::wait_for_room(Lock& lock, const BatchPad& source) {
+  const bool is_live = source.state.is_live == true;
+  const auto may_go_on = [&] {
+    return source.flushing || state_.flow != GST_FLOW_OK || queue_.has_room(source.id, is_live);
+  };
+  if (!is_live) return room_.wait(lock, may_go_on);
+  // Frames come in bursts, which a consumer that keeps up should not lose to a moment's work.
+  constexpr std::chrono::milliseconds kGrace(5);
+  room_.wait_until(lock,
+                   (queue_.downstream_is_busy ? state_.busy_since : SteadyClock::now()) + kGrace,
+                   may_go_on);
+}
+
+// The frame itself where that costs nothing; otherwise a copy on our device.
+VideoFrame Batch::keep(GstPad* pad, VideoFrame frame) {
+  if (engine().can_read_in_place(frame) && !frame.is_from_bounded_pool()) return frame;
+  const TraceRange range("cudabatch");
+  Job job(engine(), pad);
+  VideoFrame copy = job.copy(frame);
+  job.finish();
+  return copy;
+}
+
+bool Batch::handle(GstPad* pad, Ref<GstEvent> event) {
+  BatchPad& source = BatchPad::of(pad);
+  if (GST_EVENT_IS_SERIALIZED(event.get())) source.input.follow(event.get());
+  switch (GST_EVENT_TYPE(event.get())) {
+    case GST_EVENT_FLUSH_START: begin_flush(source, std::move(event)); break;
+    case GST_EVENT_FLUSH_STOP:
+      source.thinner = {};
+      change([&] {
+        queue_.flush_source(source.id);
+        source.flushing = source.state.awaits_flush = source.state.ended = false;
+      });
+      end_flush_if_due();
+      break;
+    case GST_EVENT_STREAM_START:
+      source.has_asked_if_live = false;
+      change([&] {
+        queue_.add_source(source.id);
+        source.state.ended = false;
+      });
+      break;
+    case GST_EVENT_EOS:
+      change([&] {
+        queue_.end_source(source.id);
+        source.state.ended = true;
+      });
+      break;
+    case GST_EVENT_SEGMENT:
+      change([&] {
+        if (state_.needs_segment) state_.stream_time = source.input.segment().time;
+      });
+      break;
+    case GST_EVENT_GAP: {
+      GstClockTime time = 0;
+      GstClockTime duration = 0;
+      gst_event_parse_gap(event.get(), &time, &duration);
+      enqueue(source, {source.input.running_time(time), duration});
+      break;
+    }
+    default: break;
+  }
+  return true;
+}
+
+}  // namespace cudatensor::gst
