@@ -19,3 +19,9 @@ executable('kernel_bench', bench_host_sources, compile_cuda.process(bench_cuda_s
   cpp_args: '-DCUDATENSOR_WITH_NPP=@0@'.format(with_npp.to_int()),
   dependencies: bench_deps,
 )
+
+if is_variable('plugin')
+  executable('live_bench', 'live.cpp',
+    dependencies: [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')],
+  )
+endif
