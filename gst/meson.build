@@ -13,3 +13,4 @@ endif
 
 subdir('cudatensor')
 subdir('elements')
+subdir('tools')

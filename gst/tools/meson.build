@@ -1,0 +1,23 @@
+executable('cudatensor-resize',
+  'chain.cpp',
+  'codecs.cpp',
+  'command_line.cpp',
+  'destination.cpp',
+  'inputs.cpp',
+  'main.cpp',
+  'png_decoder.cpp',
+  'resizer.cpp',
+  'result_paths.cpp',
+  'settings.cpp',
+  cpp_args: [
+    '-DCUDATENSOR_VERSION="@0@"'.format(meson.project_version()),
+    '-DCUDATENSOR_PLUGIN_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'gstreamer-1.0'),
+  ],
+  dependencies: [
+    gstcudatensor_dep,
+    dependency('gstreamer-tag-1.0', include_type: 'system'),
+    dependency('libpng', include_type: 'system'),
+    dependency('openmp', language: 'cpp'),
+  ],
+  install: true,
+)
