@@ -31,9 +31,9 @@ def run(*command, status=0, **options):
     return finished
 
 
-def launch(pipeline, **options):
+def launch(pipeline, verbose=False, **options):
     """Runs a pipeline, quoted as for a shell, to its end. The options are those of `run`."""
-    return run("gst-launch-1.0", "-q", *shlex.split(pipeline), **options)
+    return run("gst-launch-1.0", "-v" if verbose else "-q", *shlex.split(pipeline), **options)
 
 
 def records(json_lines):
