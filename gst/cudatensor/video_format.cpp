@@ -102,6 +102,9 @@ VideoFormat::VideoFormat(const GstCaps* caps) {
   require(gst_video_info_from_caps(&info, caps) &&
               std::find(readable.begin(), readable.end(), info.finfo->format) != readable.end(),
           "cannot read video with the caps ", to_string(caps));
+  // GStreamer 1.22 discards the chroma site of caps that have no colorimetry.
+  if (const char* site = gst_structure_get_string(gst_caps_get_structure(caps, 0), "chroma-site"))
+    info.chroma_site = gst_video_chroma_site_from_string(site);
   pixels = describe(*info.finfo);
   color = describe_color(info);
 }

@@ -175,7 +175,8 @@ TEST_P(SteadyState, DecodedPixelsNeverVisitTheHost) {
   const auto large = test_data("media/video/bt709_full_range_h264.mp4");
   const auto small = test_data("media/video/nasa_709_limited_h264.mp4");
   SKIP_WITHOUT(large);
-  for (const char* decoder : {"qtdemux ! h264parse ! nvh264dec", "decodebin"}) {
+  for (const char* decoder : {"qtdemux ! h264parse ! nvh264dec",
+                              "decodebin caps=video/x-raw(ANY) expose-all-streams=false"}) {
     const HostCopies copies;
     Pipeline pipeline(concat("cudabatch name=b ! cudaresize ", kWork,
                              " ! cudatensorsink location=", temporary("out.jsonl"),

@@ -108,7 +108,7 @@ TEST_P(UpstreamCuda, UpstreamReadsOurVideo) {
 TEST_P(UpstreamCuda, BackendsAgreeOnTheSameDecodedFrames) {
   SKIP_WITHOUT_ELEMENT("nvh264dec");
   const std::string resize =
-      " ! queue ! cudaresize width=640 height=640 keep-ratio=true keep-center=true scale=1 "
+      " ! queue ! cudaresize width=600 height=600 keep-ratio=true keep-center=true scale=1 "
       "output=attach ";
   for (const char* clip : {"bt709_full_range_h264.mp4", "nasa_709_limited_h264.mp4"}) {
     const auto path = test_data("media/video") / clip;
