@@ -133,7 +133,7 @@ class Live : public ElementTest {
   void await_alarm(int milliseconds) const {
     eventually([&] {
       return gst_test_clock_get_next_entry_time(GST_TEST_CLOCK(clock.get())) ==
-             milliseconds * GST_MSECOND;
+             static_cast<GstClockTime>(milliseconds) * GST_MSECOND;
     });
   }
 
