@@ -11,7 +11,8 @@ sources = files(
 pipeline_deps = [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
 pipeline_dep = declare_dependency(
   link_whole: static_library('test-pipeline', 'pipeline.cpp',
-    dependencies: [test_deps, pipeline_deps],
+    get_option('b_sanitize') == 'thread' ? 'tsan_glib.cpp' : [],
+    dependencies: [test_deps, pipeline_deps, dependency('dl')],
     override_options: test_options,
   ),
   dependencies: pipeline_deps,
