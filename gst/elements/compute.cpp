@@ -15,12 +15,6 @@ bool suits(GstContext* context, int device_id) {
          (device_id < 0 || offered == static_cast<guint>(device_id));
 }
 
-Ref<GstObject> pipeline_of(GstElement* element) {
-  auto top = Ref<GstObject>::share(GST_OBJECT(element));
-  while (Ref parent{gst_object_get_parent(top.get())}) top = parent;
-  return top;
-}
-
 }  // namespace
 
 GType ComputeSettings::backend_type() {

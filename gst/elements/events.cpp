@@ -3,6 +3,7 @@
 #include <ctime>
 #include <iomanip>
 
+#include "gst/elements/event_listener.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -25,6 +26,7 @@ void post_event(GstElement* element, const SourceEvent& event) {
   set_text("time", iso_8601(g_get_real_time()));
   if (event.value) gst_structure_set(fields, "value", G_TYPE_DOUBLE, *event.value, nullptr);
   if (!event.reason.empty()) set_text("reason", event.reason);
+  EventListener::tell_all(element, fields);
   gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), fields));
 }
 

@@ -18,8 +18,8 @@ struct SourceEvent {
   std::string reason;  ///< Why a source was disconnected.
 };
 
-/// Posts it as an element message `cudatensor-event`, with the element's name and the time. Call it
-/// with no lock held: a handler may call back into the element.
+/// Posts it as an element message `cudatensor-event`, with the element's name and the time, and
+/// tells each EventListener. Call it with no lock held: a handler may call back into the element.
 void post_event(GstElement* element, const SourceEvent& event);
 
 /// Travels downstream behind a source's last frame, once it has ended or its pad is released, so

@@ -6,8 +6,9 @@ namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
   using namespace cudatensor::gst;
-  return register_argsort(plugin) && register_batch(plugin) && register_resize(plugin) &&
-         register_sink(plugin) && register_stats(plugin);
+  return register_argsort(plugin) && register_batch(plugin) && register_gate(plugin) &&
+         register_resize(plugin) && register_sink(plugin) && register_stats(plugin) &&
+         register_unbatch(plugin);
 }
 
 }  // namespace

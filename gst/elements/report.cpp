@@ -100,6 +100,14 @@ std::string to_lines(std::vector<Json> entries) {
   return lines;
 }
 
+Json field_to_json(const GstStructure* fields, const char* name) {
+  const GValue* value = gst_structure_get_value(fields, name);
+  if (value == nullptr) return nullptr;
+  if (G_VALUE_HOLDS_INT(value)) return g_value_get_int(value);
+  if (G_VALUE_HOLDS_DOUBLE(value)) return g_value_get_double(value);
+  return g_value_get_string(value);
+}
+
 GstStructure* to_structure(const char* name, const Json& object);
 
 GValue to_value(const Json& json) {
@@ -148,6 +156,14 @@ std::string json_lines(const std::vector<Slot>& slots) {
   std::vector<Json> records(slots.size());
   std::transform(slots.begin(), slots.end(), records.begin(), record_of);
   return to_lines(std::move(records));
+}
+
+std::string json_line(const GstStructure* event) {
+  Json record;
+  for (const char* field : {"event", "element", "source", "name", "time", "value"})
+    record[field] = field_to_json(event, field);
+  if (gst_structure_has_field(event, "reason")) record["reason"] = field_to_json(event, "reason");
+  return to_lines(std::vector<Json>(1, record));
 }
 
 void post_results(GstElement* element, std::span<const SharedTensor> tensors) {

@@ -1,4 +1,4 @@
-// Slots and their results, for JSON Lines and for bus messages.
+// Slots, their results and events, for JSON Lines and for bus messages.
 #pragma once
 
 #include <span>
@@ -21,5 +21,8 @@ void post_results(GstElement* element, std::span<const SharedTensor> tensors);
 
 /// The records alone.
 std::string json_lines(const std::vector<Slot>& slots);
+
+/// The fields of a `cudatensor-event`.
+std::string json_line(const GstStructure* event);
 
 }  // namespace cudatensor::gst

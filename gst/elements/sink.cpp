@@ -5,6 +5,7 @@
 #include "gst/cudatensor/caps.hpp"
 #include "gst/cudatensor/text.hpp"
 #include "gst/elements/element.hpp"
+#include "gst/elements/event_listener.hpp"
 #include "gst/elements/plugin.hpp"
 #include "gst/elements/sink_writers.hpp"
 #include "tensor/trace.hpp"
@@ -12,10 +13,21 @@
 namespace cudatensor::gst {
 namespace {
 
+enum class Events { none, only, also };
+
+GType events_type() {
+  static const GType type = enum_type<Events>("GstCudaTensorSinkEvents",
+                                              {{Events::none, "none", "Slots, and no events"},
+                                               {Events::only, "only", "Events instead of slots"},
+                                               {Events::also, "also", "Events beside the slots"}});
+  return type;
+}
+
 struct SinkSettings {
   std::string location = "-";
   bool append = false;
   std::string tensors;
+  Events events = Events::none;
 
   static void describe(PropertyTable<SinkSettings>& table) {
     table.fixed_while_running();
@@ -27,16 +39,18 @@ struct SinkSettings {
     table.add("tensors", &SinkSettings::tensors,
               "The tensors to write, separated by commas (default: every result for JSON, else the "
               "payload)");
+    table.add("events", &SinkSettings::events,
+              "Write the events of the whole pipeline as JSON lines, each as it happens",
+              events_type());
   }
 };
 
 class Sink final : public Element, public Configured<SinkSettings> {
  public:
-  static constexpr Description kDescription{"cudatensorsink", "GstCudaTensorSink", "Tensor sink",
-                                            "Sink/File",
-                                            "Writes each slot's results as JSON Lines, a tensor as "
-                                            "a .npy file, or a contact sheet of what "
-                                            "the model sees"};
+  static constexpr Description kDescription{
+      "cudatensorsink", "GstCudaTensorSink", "Tensor sink", "Sink/File",
+      "Writes each slot's results and the pipeline's events as JSON Lines, a tensor as a .npy "
+      "file, or a contact sheet of what the model sees"};
 
   using Parent = GstBaseSink;
   using ParentClass = GstBaseSinkClass;
@@ -69,18 +83,28 @@ class Sink final : public Element, public Configured<SinkSettings> {
     writer_ = Writer::open(given->location,
                            given->append ? OutputFile::Mode::append : OutputFile::Mode::replace,
                            std::move(tensors));
+    writes_slots_ = given->events != Events::only;
+    if (given->events != Events::none) listen(given->location);
     GST_CAT_INFO_OBJECT(category(), element(), "writing to %s", given->location.c_str());
   }
 
   void stop() override {
+    listener_.reset();
     if (const auto writer = std::move(writer_)) writer->finish();
   }
 
  private:
   GstPad* pad() const { return GST_BASE_SINK_PAD(element()); }
 
+  void listen(const std::string& location) {
+    require(writer_->holds_events(), "events needs JSON Lines, and location is ", location);
+    listener_.emplace(element(), [this, writer = writer_](const GstStructure* event) {
+      guard([&] { writer->write_event(event); });
+    });
+  }
+
   void render(GstBuffer* buffer) {
-    if (is_gap(buffer)) return;
+    if (!writes_slots_ || is_gap(buffer)) return;
     const TraceRange range("cudatensorsink");
     const Input input = input_.receive(Ref<GstBuffer>::share(buffer));
     Job job(host_, pad());
@@ -96,7 +120,9 @@ class Sink final : public Element, public Configured<SinkSettings> {
 
   Engine host_{Device::cpu(), SIZE_MAX};
   InputStream input_;
-  std::unique_ptr<Writer> writer_;
+  std::shared_ptr<Writer> writer_;
+  std::optional<EventListener> listener_;
+  bool writes_slots_ = true;
 };
 
 }  // namespace

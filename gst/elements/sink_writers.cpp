@@ -1,6 +1,7 @@
 #include "gst/elements/sink_writers.hpp"
 
 #include <fstream>
+#include <mutex>
 
 #include "gst/cudatensor/meta.hpp"
 #include "gst/elements/contact_sheet.hpp"
@@ -25,10 +26,18 @@ class JsonLines final : public Writer {
     std::vector<SharedTensor> tensors;
     for (const std::string& name : names_.empty() ? results_of(input) : names_)
       tensors.push_back(input.tensor(name, job));
-    file_.append(tensors.empty() ? bare_lines(input, job) : json_lines(tensors));
+    append(tensors.empty() ? bare_lines(input, job) : json_lines(tensors));
   }
 
+  bool holds_events() const override { return true; }
+  void write_event(const GstStructure* event) override { append(json_line(event)); }
+
  private:
+  void append(const std::string& lines) {
+    const std::lock_guard lock(mutex_);
+    file_.append(lines);
+  }
+
   static std::vector<std::string> results_of(const Input& input) {
     std::vector<std::string> names;
     for (const SharedTensor& tensor : attached_tensors(input.buffer())) {
@@ -51,6 +60,7 @@ class JsonLines final : public Writer {
     return json_lines(slots);
   }
 
+  std::mutex mutex_;
   OutputFile file_;
   std::vector<std::string> names_;
 };

@@ -21,6 +21,11 @@ class Writer {
   /// `job` is on the CPU.
   virtual void write(const Input& input, Job& job) = 0;
 
+  virtual bool holds_events() const { return false; }
+
+  /// Any thread may call this, even during write().
+  virtual void write_event(const GstStructure* /*event*/) {}
+
   /// At the end of the stream, and again when the element stops.
   virtual void finish() {}
 };

@@ -35,3 +35,9 @@ suites += {
     'dependencies': [pipeline_dep, dependency('gstreamer-check-1.0', include_type: 'system')],
   },
 }
+suites += {
+  'routing': {
+    'sources': files('events_test.cpp', 'gate_test.cpp', 'unbatch_test.cpp'),
+    'dependencies': [pipeline_dep],
+  },
+}
