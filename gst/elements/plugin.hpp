@@ -11,5 +11,6 @@ bool register_resize(GstPlugin* plugin);
 bool register_sink(GstPlugin* plugin);
 bool register_stats(GstPlugin* plugin);
 bool register_unbatch(GstPlugin* plugin);
+bool register_urisrc(GstPlugin* plugin);
 
 }  // namespace cudatensor::gst

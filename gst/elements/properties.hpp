@@ -83,6 +83,12 @@ class PropertyTable {
          [](GValue* value, Enum choice) { g_value_set_enum(value, static_cast<int>(choice)); });
   }
 
+  template <class Owner>
+  void add_flags(const char* name, guint Owner::*member, const char* blurb, GType type) {
+    bind(g_param_spec_flags(name, name, blurb, type, Settings{}.*member, flags()), member,
+         g_value_get_flags, g_value_set_flags);
+  }
+
  private:
   PropertyTable() { Settings::describe(*this); }
 
