@@ -158,8 +158,11 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
       }
     }
     const Ref current(gst_pad_get_current_caps(source_pad_));
-    if (!current || !gst_caps_is_equal(current.get(), output.caps.get())) {
-      gst_pad_push_event(source_pad_, gst_event_new_caps(output.caps.get()));
+    const bool is_sent = current && gst_caps_is_equal(current.get(), output.caps.get());
+    if (!is_sent && !gst_pad_push_event(source_pad_, gst_event_new_caps(output.caps.get()))) {
+      // A flush swallowed the caps, so the next buffer must bring them again.
+      state_.output.reset();
+      throw Flushing();
     }
     if (!before) forward_held_events();
     state_.input_changed = false;
