@@ -67,6 +67,15 @@ PixelFormat describe(const GstVideoFormatInfo& info) {
   return format;
 }
 
+// As GStreamer 1.28 reads it. 1.22 discards the site of caps that have no colorimetry, and gives no
+// default to those that have.
+GstVideoChromaSite chroma_site_of(const GstCaps* caps, int height) {
+  const char* given = gst_structure_get_string(gst_caps_get_structure(caps, 0), "chroma-site");
+  const GstVideoChromaSite site = gst_video_chroma_site_from_string(given != nullptr ? given : "");
+  if (site != GST_VIDEO_CHROMA_SITE_UNKNOWN) return site;
+  return height > 576 ? GST_VIDEO_CHROMA_SITE_MPEG2 : GST_VIDEO_CHROMA_SITE_JPEG;
+}
+
 ColorSpace describe_color(const GstVideoInfo& info) {
   const GstVideoColorRange range = info.colorimetry.range;
   ColorSpace color{
@@ -102,9 +111,7 @@ VideoFormat::VideoFormat(const GstCaps* caps) {
   require(gst_video_info_from_caps(&info, caps) &&
               std::find(readable.begin(), readable.end(), info.finfo->format) != readable.end(),
           "cannot read video with the caps ", to_string(caps));
-  // GStreamer 1.22 discards the chroma site of caps that have no colorimetry.
-  if (const char* site = gst_structure_get_string(gst_caps_get_structure(caps, 0), "chroma-site"))
-    info.chroma_site = gst_video_chroma_site_from_string(site);
+  info.chroma_site = chroma_site_of(caps, info.height);
   pixels = describe(*info.finfo);
   color = describe_color(info);
 }

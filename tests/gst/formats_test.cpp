@@ -122,6 +122,17 @@ TEST_P(Formats, ChromaIsSampledAtItsSite) {
   EXPECT_THAT(v_of("jpeg"), Pointwise(DoubleNear(1e-3), {0, 10, 30, 40}));
 }
 
+TEST(ChromaSite, IsTheSameOnEveryGStreamerWhateverTheCapsLeaveOut) {
+  const auto is_cosited = [](int height, const char* more) {
+    const Ref caps(gst_caps_from_string(video_caps("NV12", 16, height, more).c_str()));
+    return gst::VideoFormat(caps.get()).color.cosited_x;
+  };
+  EXPECT_TRUE(is_cosited(720, "colorimetry=bt709"));
+  EXPECT_FALSE(is_cosited(480, "colorimetry=bt709"));
+  EXPECT_TRUE(is_cosited(480, "chroma-site=mpeg2"));
+  EXPECT_FALSE(is_cosited(720, "chroma-site=jpeg"));
+}
+
 TEST_P(Formats, RowPaddingStaysOutOfTheTensor) {
   std::vector<uint8_t> padded(1356 * 300, 255);
   std::vector<uint8_t> dense;
