@@ -113,6 +113,8 @@ void Batch::start() {
 }
 
 void Batch::play() {
+  // A camera that is down from the start must not be waited for as a file would be.
+  for (const Ref<GstPad>& pad : sink_pads()) latency_if_live(BatchPad::of(pad.get()));
   const RunningClock running{Ref(gst_element_get_clock(element())),
                              gst_element_get_base_time(element())};
   change([&] {

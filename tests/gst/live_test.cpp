@@ -309,6 +309,13 @@ TEST_P(Live, AFileAmongCamerasWaitsAndLosesNothing) {
   EXPECT_EQ(slots_in(end_all()).size(), 102);
 }
 
+TEST_P(Live, ACameraThatIsDownFromTheStartHoldsNoFileUp) {
+  launch("batch-size=1", 1);
+  Camera file(*pipeline, 5, /*is_live=*/false);
+  file.send(0);
+  EXPECT_THAT(next_batch(), ElementsAre(Pair(5, 0)));
+}
+
 TEST_P(Live, MaxRateThinsEachSource) {
   launch("max-rate=5 max-queue=100", 2);
   g_object_set(cameras[1].pad(), "max-rate", 12.0, nullptr);
