@@ -53,18 +53,17 @@ Rect crop_center(const Shown& shown, const Size& image, int short_side) {
 
 Affine map_to_frame(const Frame& frame, const Rect& scaled) {
   const Rect area = frame.area();
-  const auto& [mirror_x, mirror_y, transpose] = frame.orientation;
   Affine map{};
   const auto set_row = [&](int row, int start, int length, bool mirror) {
-    const bool from_y = transpose != (row == 1);
+    const bool from_y = frame.orientation.transpose != (row == 1);
     const double scaled_start = from_y ? scaled.y : scaled.x;
     const double scaled_length = from_y ? scaled.height : scaled.width;
     const int span = mirror ? -length : length;
     map[3 * row + (from_y ? 1 : 0)] = span / scaled_length;
     map[3 * row + 2] = (mirror ? start + length : start) - scaled_start * span / scaled_length;
   };
-  set_row(0, area.x, area.width, mirror_x);
-  set_row(1, area.y, area.height, mirror_y);
+  set_row(0, area.x, area.width, frame.orientation.mirror_x);
+  set_row(1, area.y, area.height, frame.orientation.mirror_y);
   return map;
 }
 

@@ -105,9 +105,9 @@ std::array<double, 3> to_rgb(const Samples& samples, std::array<double, 3> value
 
 std::vector<Grid> reference_resize(const Samples& samples, const Viewing& viewing,
                                    const Size& image, const ResizeOptions& options) {
-  std::vector<Grid> channels;
-  for (int c = 0; c < (options.color == Color::gray ? 1 : 3); ++c) {
-    channels.emplace_back(image.width, image.height, options.pad_value[c]);
+  std::vector<Grid> channels(options.color == Color::gray ? 1 : 3);
+  for (size_t c = 0; c < channels.size(); ++c) {
+    channels[c] = Grid(image.width, image.height, options.pad_value[c]);
   }
   const Rect area = viewing.crop.value_or(Rect{0, 0, samples.size.width, samples.size.height});
   if (area.width == 0 || area.height == 0) return channels;

@@ -99,8 +99,11 @@ TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
   check_property([&] {
     drop_uploads();
     std::vector<Input> inputs(draw(1, 6));
-    std::vector<Frame> frames;
-    for (Input& input : inputs) frames.push_back((input = draw_input()).frame);
+    std::vector<Frame> frames(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = draw_input();
+      frames[i] = inputs[i].frame;
+    }
     ResizeOptions options = draw_options();
     options.color = draw_from({Color::rgb, Color::bgr, Color::gray});
     options.mean = {0.485, 0.456, -0.406};
