@@ -3,8 +3,10 @@ assert(with_cuda, 'The benchmarks need the CUDA backend')
 # One source for each family of rows, and the libraries of its peers.
 bench_host_sources = files(
   'harness.cpp',
+  'measures.cpp',
   'resize.cpp',
   'resize_npp.cpp',
+  '../tests/kernels/reduce/reference.cpp',
   '../tests/support/resize_reference.cpp',
 )
 bench_cuda_sources = files('read.cu', 'sort.cu', 'statistics.cu')

@@ -47,7 +47,7 @@ void ours(Trial& trial) {
   const Statistics results{integers.view()[0], reals.view()[0],    reals.view()[1],
                            reals.view()[2],    reals.view()[3],    extremes.view()[0],
                            extremes.view()[1], integers.view()[1], integers.view()[2]};
-  const std::vector<Rect> content(p.images, Rect::of({p.side, p.side}));
+  const std::vector<Coverage> content(p.images, {Rect::of({p.side, p.side})});
 
   const auto is_right = [&] {
     const auto agrees = [&](const auto& tensor, int64_t plane, std::vector<double> expected) {

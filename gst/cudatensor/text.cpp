@@ -22,7 +22,9 @@ std::vector<std::string> split(std::string_view text, const char* separators) {
 
 }  // namespace
 
-std::vector<std::string> split_list(std::string_view text) { return split(text, ","); }
+std::vector<std::string> split_list(std::string_view text, const char* separator) {
+  return split(text, separator);
+}
 
 std::vector<double> parse_numbers(const char* property, std::string_view text) {
   std::vector<double> numbers;

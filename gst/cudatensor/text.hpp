@@ -7,8 +7,8 @@
 
 namespace cudatensor::gst {
 
-/// The parts between commas, without the spaces around them. None for an empty text.
-std::vector<std::string> split_list(std::string_view text);
+/// The parts between separators, without the spaces around them. None for an empty text.
+std::vector<std::string> split_list(std::string_view text, const char* separator = ",");
 
 /// Throws, naming `property`, unless each part is a finite number.
 std::vector<double> parse_numbers(const char* property, std::string_view text);

@@ -1,19 +1,47 @@
-#include "gst/elements/analyzer.hpp"
+#include <algorithm>
+#include <optional>
+
+#include "gst/elements/events.hpp"
 #include "gst/elements/plugin.hpp"
+#include "gst/elements/stats_history.hpp"
+#include "gst/elements/stats_settings.hpp"
 #include "kernels/reduce/statistics.hpp"
 
 namespace cudatensor::gst {
 namespace {
 
-struct StatsSettings : AnalyzerSettings {
-  StatsSettings() { tensor_id = "stats"; }
+/// The names and types of the results that the settings ask for. `kept` is the axes not reduced.
+std::vector<SharedTensor> results_for(const StatsSettings& settings, DType item,
+                                      const Shape& kept) {
+  const TensorType whole{DType::int64, kept};
+  const TensorType real{DType::float64, kept};
+  const TensorType own{item, kept};
+  std::vector<SharedTensor> results = {{"count", whole}, {"sum", real},     {"sumsq", real},
+                                       {"mean", real},   {"std", real},     {"min", own},
+                                       {"max", own},     {"argmin", whole}, {"argmax", whole}};
+  if (settings.histogram_bins > 0) {
+    results.push_back({"histogram", whole});
+    results.back().type.shape.push_back(settings.histogram_bins);
+  }
+  if (settings.sharpness) results.push_back({"sharpness", real});
+  if (settings.motion) results.insert(results.end(), {{"difference", real}, {"changed", real}});
+  return results;
+}
 
-  int axis = 1;
+/// The valid rows of results, by name.
+struct Outputs {
+  const std::vector<SharedTensor>& results;
 
-  static void describe(PropertyTable<StatsSettings>& table) {
-    AnalyzerSettings::describe(table);
-    table.add("axis", &StatsSettings::axis,
-              "For a tensor that is not an image: reduce this axis and all after it");
+  AnyTensor operator[](std::string_view name) const {
+    const SharedTensor& result = *std::find_if(
+        results.begin(), results.end(), [&](const SharedTensor& own) { return own.name == name; });
+    return result.valid_rows(result.view());
+  }
+
+  Statistics nine() const {
+    const Outputs& to = *this;
+    return {to["count"], to["sum"], to["sumsq"],  to["mean"],  to["std"],
+            to["min"],   to["max"], to["argmin"], to["argmax"]};
   }
 };
 
@@ -23,48 +51,86 @@ class Stats final : public Analyzer, public Configured<StatsSettings> {
       "cudatensorstats", "GstCudaTensorStats", "CUDA tensor statistics",
       "Filter/Analyzer/Video/Hardware",
       "Attaches the count, sum, sum of squares, mean, standard deviation, minimum, maximum, argmin "
-      "and argmax of each slot of a tensor, or of each channel of an image's content"};
+      "and argmax of each slot of a tensor, or of each channel of an image's content, and on "
+      "request a histogram, sharpness and motion"};
 
   using Analyzer::Analyzer;
 
+  void start() override {
+    refresh_settings();
+    Analyzer::start();
+  }
+
+  void stop() override {
+    history_.reset();
+    Analyzer::stop();
+  }
+
  private:
   ComputeSettings compute_settings() const override { return *settings(); }
-  const AnalyzerSettings& refresh_settings() override { return *(current_ = settings()); }
+
+  const AnalyzerSettings& refresh_settings() override {
+    recipe_.update(settings(), StatsRecipe::from);
+    if (!recipe_.settings().motion) history_.reset();
+    return recipe_.settings();
+  }
+
+  bool forward(Ref<GstEvent> event) override {
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_FLUSH_STOP) history_.reset();
+    const std::optional<int> source = parse_source_left(event.get());
+    if (source && history_) history_->forget(*source);
+    return Analyzer::forward(std::move(event));
+  }
 
   std::vector<SharedTensor> analyze(const SharedTensor& tensor, Job& job) override {
-    const AnyConstTensor stored = job.read(tensor);
-    const AnyConstTensor input = tensor.image ? tensor.image->as_nchw(stored) : stored;
-    const int axis = tensor.image ? 2 : resolve_axis(current_->axis, input.shape());
+    return tensor.image ? analyze_image(tensor, *tensor.image, job) : analyze_plain(tensor, job);
+  }
 
-    const Shape kept = input.shape().axes(0, axis);
-    const TensorType whole{DType::int64, kept};
-    const TensorType real{DType::float64, kept};
-    const TensorType own{input.dtype(), kept};
-    auto results = allocate({{"count", whole},
-                             {"sum", real},
-                             {"sumsq", real},
-                             {"mean", real},
-                             {"std", real},
-                             {"min", own},
-                             {"max", own},
-                             {"argmin", whole},
-                             {"argmax", whole}},
-                            tensor, job);
-    const auto to = [&](int i) { return tensor.valid_rows(results[i].view()); };
-    const Statistics outputs{to(0), to(1), to(2), to(3), to(4), to(5), to(6), to(7), to(8)};
+  std::vector<SharedTensor> analyze_plain(const SharedTensor& tensor, Job& job) const {
+    const Settings& settings = recipe_.settings();
+    settings.check_for_plain(tensor);
+    const auto& [dtype, shape] = tensor.type;
+    const int axis = resolve_axis(settings.axis, shape);
+    auto results = allocate(results_for(settings, dtype, shape.axes(0, axis)), tensor, job);
+    const Outputs to{results};
 
-    if (tensor.image) {
-      const Rect all{0, 0, static_cast<int>(input.size(3)), static_cast<int>(input.size(2))};
-      std::vector<Rect> content;
-      for (const Slot& slot : *tensor.slots) content.push_back(slot.content.value_or(all));
-      image_statistics(tensor.valid_rows(input), content, outputs, job.stream());
-    } else {
-      statistics(tensor.valid_rows(input), axis, outputs, job.stream());
+    const AnyConstTensor input = tensor.valid_rows(job.read(tensor));
+    statistics(input, axis, to.nine(), job.stream());
+    const std::optional<HistogramRange>& range = recipe_.value().histogram_range;
+    if (settings.histogram_bins > 0 && range)
+      histogram(input, axis, *range, to["histogram"], job.stream());
+    return results;
+  }
+
+  std::vector<SharedTensor> analyze_image(const SharedTensor& tensor, const ImageInfo& info,
+                                          Job& job) {
+    const Settings& settings = recipe_.settings();
+    const StatsRecipe& recipe = recipe_.value();
+    const AnyConstTensor all = info.as_nchw(job.read(tensor));
+    auto results =
+        allocate(results_for(settings, all.dtype(), all.shape().axes(0, 2)), tensor, job);
+    const Outputs to{results};
+
+    const AnyConstTensor images = tensor.valid_rows(all);
+    const int64_t channels = images.size(1);
+    const Size size{static_cast<int>(images.size(3)), static_cast<int>(images.size(2))};
+    const std::vector<Coverage> coverage = recipe.coverage(*tensor.slots, size);
+    image_statistics(images, coverage, to.nine(), job.stream());
+    if (settings.histogram_bins > 0) {
+      image_histogram(images, coverage, recipe.histogram_ranges(info, channels), to["histogram"],
+                      job.stream());
+    }
+    if (settings.sharpness) sharpness(images, coverage, to["sharpness"], job.stream());
+    if (settings.motion) {
+      if (!history_) history_.emplace(job.stream());
+      history_->measure(tensor, images, coverage, recipe.motion_thresholds(info, channels),
+                        {to["difference"], to["changed"]});
     }
     return results;
   }
 
-  std::shared_ptr<const Settings> current_;
+  Derived<Settings, StatsRecipe> recipe_;
+  std::optional<MotionHistory> history_;
 };
 
 }  // namespace

@@ -1,9 +1,8 @@
-// Threads share out pieces whose size is fixed, and their summaries merge in order, so the number
-// of threads changes no bit. Highway compiles the inner loop for each instruction set.
+// The nine statistics on the CPU. Highway compiles the inner loop for each instruction set.
 #include <algorithm>
 #include <limits>
 
-#include "kernels/reduce/plan.hpp"
+#include "kernels/reduce/cpu_pieces.hpp"
 #include "kernels/reduce/summary.hpp"
 #include "tensor/allocation.hpp"
 
@@ -16,7 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace cudatensor::reduce::HWY_NAMESPACE {
 namespace {
 
-constexpr int kLongestRun = 1024;
 static_assert(kLongestRun <= kMaxRun);
 
 /// Of `count` adjacent items, the first of which has the index `start`.
@@ -52,33 +50,6 @@ HWY_INLINE Summary<T> summarise_run(const T* items, int count, int64_t start) {
           {greatest, start}};
 }
 
-/// The items side by side: where they are, or else in `buffer`.
-template <class T>
-HWY_INLINE const T* adjacent(const T* items, int count, int64_t stride, T* HWY_RESTRICT buffer) {
-  if (stride == 1) return items;
-  if (stride == kRgb) {  // A constant stride vectorises.
-    for (int i = 0; i < count; ++i) buffer[i] = items[i * kRgb];
-  } else {
-    for (int i = 0; i < count; ++i) buffer[i] = items[i * stride];
-  }
-  return buffer;
-}
-
-/// One of `pieces` parts that tile a region: whole rows, or a span of one row. It may be empty.
-Region piece_of(const Region& all, int64_t piece, int64_t pieces) {
-  if (pieces == 1 || all.height == 0) return all;
-  if (all.height >= pieces) {
-    const int64_t top = all.height * piece / pieces;
-    return {all.x, all.y + top, all.width, all.height * (piece + 1) / pieces - top};
-  }
-  const int64_t spans = pieces / all.height;
-  const int64_t span = round_up<int64_t>(divide_up(all.width, spans), kLongestRun);
-  const int64_t row = piece / spans;
-  const int64_t left = piece % spans * span;
-  if (row >= all.height || left >= all.width) return {};
-  return {all.x + left, all.y + row, std::min(span, all.width - left), 1};
-}
-
 template <class T>
 Summary<T> summarise(const Planes& planes, uint32_t plane, const Region& region) {
   // Only a sum of doubles rounds at every step, and its error grows with the run.
@@ -99,46 +70,38 @@ Summary<T> summarise(const Planes& planes, uint32_t plane, const Region& region)
 }
 
 template <class T>
-void reduce_planes(const Plan& plan, const Stream& stream) {
-  constexpr int64_t kPieceItems = 1 << 16;
-  constexpr int64_t kItemsWorthThreads = 1 << 17;
-  const Planes& planes = plan.planes;
-  const int64_t pieces = std::max<int64_t>(divide_up(plan.most_items, kPieceItems), 1);
-  const int64_t tasks = planes.count() * pieces;
-  const Allocation scratch = pieces > 1 ? stream.scratch(tasks * sizeof(Summary<T>)) : Allocation();
+void reduce_planes(const Input& input, const Outputs& outputs, const Stream& stream) {
+  const Planes& planes = input.planes;
+  const Pieces pieces(input);
+  const int64_t per_plane = pieces.per_plane();
+  const Allocation scratch =
+      per_plane > 1 ? stream.scratch(pieces.count() * sizeof(Summary<T>)) : Allocation();
   auto* const partials = static_cast<Summary<T>*>(scratch.data());
 
-  // Channels are innermost, so that interleaved ones meet in the cache.
-#pragma omp parallel for collapse(3) \
-    schedule(guided) if (tasks > 1 && planes.count() * plan.most_items >= kItemsWorthThreads)
-  for (int64_t image = 0; image < planes.images; ++image) {
-    for (int64_t piece = 0; piece < pieces; ++piece) {
-      for (int64_t channel = 0; channel < planes.channels; ++channel) {
-        const Region region = plan.content ? planes.region(plan.content[image]) : planes.region();
-        const int64_t plane = image * planes.channels + channel;
-        const auto summary = summarise<T>(planes, plane, piece_of(region, piece, pieces));
-        if (pieces == 1) {
-          write_results(summary, planes, plane, plan.outputs);
-        } else {
-          partials[plane * pieces + piece] = summary;
-        }
-      }
+#pragma omp parallel for schedule(guided) if (pieces.are_worth_threads())
+  for (int64_t i = 0; i < pieces.count(); ++i) {
+    const Piece piece = pieces[i];
+    const auto summary = summarise<T>(planes, piece.plane, piece.region);
+    if (per_plane == 1) {
+      write_results(summary, planes, piece.plane, outputs);
+    } else {
+      partials[piece.place] = summary;
     }
   }
-  if (pieces == 1) return;
+  if (per_plane == 1) return;
 
   for (int64_t plane = 0; plane < planes.count(); ++plane) {
     Summary<T> summary = Summary<T>::none();
-    for (int64_t piece = 0; piece < pieces; ++piece)
-      summary.merge(partials[plane * pieces + piece]);
-    write_results(summary, planes, plane, plan.outputs);
+    for (int64_t i = 0; i < per_plane; ++i) summary.merge(partials[plane * per_plane + i]);
+    write_results(summary, planes, plane, outputs);
   }
 }
 
 }  // namespace
 
-void run_plan(const Plan& plan, const Stream& stream) {
-  visit_dtype(plan.dtype, [&](auto item) { reduce_planes<decltype(item)>(plan, stream); });
+void run_statistics(const Input& input, const Outputs& outputs, const Stream& stream) {
+  visit_dtype(input.dtype,
+              [&](auto item) { reduce_planes<decltype(item)>(input, outputs, stream); });
 }
 
 }  // namespace cudatensor::reduce::HWY_NAMESPACE
@@ -147,10 +110,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace cudatensor::reduce {
 
-HWY_EXPORT(run_plan);
+HWY_EXPORT(run_statistics);
 
-void run_on_cpu(const Plan& plan, const Stream& stream) {
-  HWY_DYNAMIC_DISPATCH(run_plan)(plan, stream);
+void run_on_cpu(const Input& input, const Outputs& outputs, const Stream& stream) {
+  HWY_DYNAMIC_DISPATCH(run_statistics)(input, outputs, stream);
 }
 
 }  // namespace cudatensor::reduce

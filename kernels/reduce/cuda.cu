@@ -5,8 +5,8 @@
 #include "kernels/reduce/plan.hpp"
 #include "kernels/reduce/reader.cuh"
 #include "kernels/reduce/summary.hpp"
+#include "kernels/reduce/table.cuh"
 #include "kernels/reduce/team.cuh"
-#include "tensor/copy.hpp"
 #include "tensor/cuda_check.cuh"
 
 namespace cudatensor::reduce {
@@ -20,38 +20,24 @@ constexpr int kDepth = kChannels == 1 ? 4 : 2;
 template <class T, int kChannels>
 constexpr int kResidentBlocks = kChannels == 1 ? (sizeof(T) < 8 ? 6 : 4) : (sizeof(T) < 8 ? 4 : 3);
 
-/// The images' rectangles. A usual batch's travel with the launch, which is quicker than a copy.
-struct Contents {
-  static constexpr int kInline = 64;
-
-  bool are_inline;
-  const Rect* table;
-  Rect inlined[kInline];
-
-  __device__ Region region(const Planes& planes, uint32_t image) const {
-    if (!are_inline && table == nullptr) return planes.region();
-    return planes.region(are_inline ? Rect(inlined[image]) : Rect(table[image]));
-  }
-};
-
 template <class T>
 struct Job {
   Planes planes;
   Outputs outputs;
-  int64_t parts;         ///< The blocks for each plane, along grid y.
+  int64_t parts;         ///< The blocks for each plane, along grid y and z.
   Summary<T>* partials;  ///< [plane, part], if there are several parts.
 };
 
 template <class T, int kChannels>
 __global__ __launch_bounds__(kBlockSize, (kResidentBlocks<T, kChannels>)) void summarise(
-    const __grid_constant__ Job<T> job, Team team, const __grid_constant__ Contents contents) {
+    const __grid_constant__ Job<T> job, Team team, const __grid_constant__ Patches patches) {
 #if __CUDA_ARCH__ >= 900
   cudaTriggerProgrammaticLaunchCompletion();  // merge_parts may start, and wait for this kernel.
 #endif
   const Planes& planes = job.planes;
   Run<T> runs[kChannels];
   if (const uint32_t plane = team.number() * kChannels; plane < planes.count()) {
-    const Region region = contents.region(planes, planes.image_of(plane));
+    const Region region = patches.region(planes, planes.image_of(plane));
     const uint32_t thread = blockIdx.y * team.size() + team.member();
     const uint32_t threads = gridDim.y * team.size();
     Reader<T, kChannels, kDepth<kChannels>>(planes, plane, region, thread, threads).read(runs);
@@ -63,7 +49,7 @@ __global__ __launch_bounds__(kBlockSize, (kResidentBlocks<T, kChannels>)) void s
   team.merge(summaries, [&](uint32_t plane, const Summary<T>& total) {
     if (plane >= planes.count()) return;
     if (job.parts == 1) return write_results(total, planes, plane, job.outputs);
-    job.partials[plane * job.parts + blockIdx.y] = total;
+    job.partials[plane * job.parts + blockIdx.z * gridDim.y + blockIdx.y] = total;
   });
 }
 
@@ -127,40 +113,35 @@ void launch_merge(const Job<T>& job, const Stream& stream) {
 }
 
 template <class T, int kChannels>
-void launch(const Plan& plan, const Contents& contents, const Stream& stream) {
-  const int64_t groups = plan.planes.count() / kChannels;
+void launch(const Input& input, const Outputs& outputs, const Patches& patches,
+            const Stream& stream) {
+  const int64_t groups = input.planes.count() / kChannels;
   const int64_t resident =
       stream.device().info().multiprocessors * kResidentBlocks<T, kChannels> * kBlockSize;
-  const int64_t threads = threads_for<T>(plan.most_items, resident / groups);
+  const int64_t threads = threads_for<T>(input.most_items, resident / groups);
   const Team team = Team::within(threads);
-  const int64_t parts = std::max<int64_t>(threads / kBlockSize, 1);
+  const int64_t per_patch = std::max<int64_t>(threads / kBlockSize, 1);
+  const int64_t parts = per_patch * input.patches;
 
   const Allocation partials =
-      parts > 1 ? stream.scratch(plan.planes.count() * parts * sizeof(Summary<T>)) : Allocation();
-  const Job<T> job{plan.planes, plan.outputs, parts, static_cast<Summary<T>*>(partials.data())};
-  const dim3 grid(divide_up<int64_t>(groups, team.per_block()), parts);
-  summarise<T, kChannels><<<grid, kBlockSize, 0, stream.handle()>>>(job, team, contents);
+      parts > 1 ? stream.scratch(input.planes.count() * parts * sizeof(Summary<T>)) : Allocation();
+  const Job<T> job{input.planes, outputs, parts, static_cast<Summary<T>*>(partials.data())};
+  const dim3 grid(divide_up<int64_t>(groups, team.per_block()), per_patch, input.patches);
+  summarise<T, kChannels><<<grid, kBlockSize, 0, stream.handle()>>>(job, team, patches);
   check_launch("statistics");
   if (parts > 1) launch_merge(job, stream);
 }
 
 }  // namespace
 
-void run_on_cuda(const Plan& plan, const Stream& stream) {
+void run_on_cuda(const Input& input, const Outputs& outputs, const Stream& stream) {
   const DeviceScope scope(stream.device());
-  Contents contents{};
-  Allocation table;
-  if (plan.content != nullptr && plan.planes.images <= Contents::kInline) {
-    contents.are_inline = true;
-    std::copy_n(plan.content, plan.planes.images, contents.inlined);
-  } else if (plan.content != nullptr) {
-    table = upload_arguments(plan.content, plan.planes.images * sizeof(Rect), stream);
-    contents.table = static_cast<const Rect*>(table.data());
-  }
-  visit_dtype(plan.dtype, [&](auto item) {
+  Allocation memory;
+  const Patches patches{make_table(input.rects, memory, stream)};
+  visit_dtype(input.dtype, [&](auto item) {
     using T = decltype(item);
-    if (plan.planes.is_interleaved_rgb()) return launch<T, kRgb>(plan, contents, stream);
-    launch<T, 1>(plan, contents, stream);
+    if (input.planes.is_interleaved_rgb()) return launch<T, kRgb>(input, outputs, patches, stream);
+    launch<T, 1>(input, outputs, patches, stream);
   });
 }
 

@@ -1,1 +1,15 @@
-kernels += {'reduce': {'host': files('cpu.cpp', 'statistics.cpp'), 'cuda': files('cuda.cu')}}
+kernels += {
+  'reduce': {
+    'host': files(
+      'arguments.cpp',
+      'coverage.cpp',
+      'cpu.cpp',
+      'histogram.cpp',
+      'histogram_cpu.cpp',
+      'measures.cpp',
+      'measures_cpu.cpp',
+      'statistics.cpp',
+    ),
+    'cuda': files('cuda.cu', 'histogram_cuda.cu', 'measures_cuda.cu'),
+  },
+}

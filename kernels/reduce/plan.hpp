@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/geometry.hpp"
 #include "tensor/dtype.hpp"
@@ -11,6 +12,19 @@ namespace cudatensor::reduce {
 
 /// The number of channels that, where they are interleaved, are read together.
 inline constexpr int kRgb = 3;
+
+/// The most channels that can each have a parameter of their own.
+inline constexpr uint32_t kMaxChannels = 4;
+
+/// The last value also serves any further channels.
+template <class T>
+struct ByChannel {
+  T values[kMaxChannels];
+
+  CUDATENSOR_HD const T& operator[](uint32_t channel) const {
+    return values[channel < kMaxChannels ? channel : kMaxChannels - 1];
+  }
+};
 
 /// A rectangle of a plane. Where rows follow one another without a gap, one row may run on through
 /// those below it.
@@ -24,7 +38,7 @@ struct Region {
 /// Planes are numbered in 32 bits, in which a GPU divides much faster.
 inline constexpr int64_t kMaxPlanes = INT32_MAX;
 
-/// The input. Planes are numbered image * channels + channel, and strides count items.
+/// Planes are numbered image * channels + channel, and strides count items.
 struct Planes {
   const void* data;
   int64_t images, channels, height, width;
@@ -38,6 +52,10 @@ struct Planes {
 
   CUDATENSOR_HD uint32_t image_of(uint32_t plane) const {
     return plane / static_cast<uint32_t>(channels);
+  }
+
+  CUDATENSOR_HD uint32_t channel_of(uint32_t plane) const {
+    return plane % static_cast<uint32_t>(channels);
   }
 
   /// The first item of a plane.
@@ -70,7 +88,20 @@ struct Planes {
   }
 };
 
-/// The results, one item for each plane.
+/// What is read. Each image is cut into the same number of patches, of which some may be empty.
+struct Input {
+  DType dtype;
+  Planes planes;
+  std::vector<Rect> rects;  ///< [image, patch]. None: planes are read whole.
+  int64_t patches = 1;
+  int64_t most_items = 0;  ///< In any one patch of a plane.
+
+  Region region(int64_t image, int64_t patch) const {
+    return rects.empty() ? planes.region() : planes.region(rects[image * patches + patch]);
+  }
+};
+
+/// The nine statistics, one item for each plane.
 struct Outputs {
   int64_t* count;
   double* sum;
@@ -83,15 +114,7 @@ struct Outputs {
   int64_t* argmax;
 };
 
-struct Plan {
-  DType dtype;
-  Planes planes;
-  const Rect* content;  ///< One for each image, on the host. Null: planes are read whole.
-  int64_t most_items;   ///< That are read of any one plane.
-  Outputs outputs;
-};
-
-void run_on_cpu(const Plan& plan, const Stream& stream);
-void run_on_cuda(const Plan& plan, const Stream& stream);
+void run_on_cpu(const Input& input, const Outputs& outputs, const Stream& stream);
+void run_on_cuda(const Input& input, const Outputs& outputs, const Stream& stream);
 
 }  // namespace cudatensor::reduce

@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "kernels/reduce/pack.cuh"
 #include "kernels/reduce/plan.hpp"
 #include "kernels/reduce/summary.hpp"
 
 namespace cudatensor::reduce {
-
-inline constexpr int kVectorBytes = 16;
 
 /// The one of two that lies further towards the end.
 template <End kEnd, class V>
@@ -24,33 +23,6 @@ __device__ V further(V a, V b) {
   if constexpr (std::is_integral_v<V>) return kEnd == End::least ? min(a, b) : max(a, b);
   return is_beyond<kEnd>(a, b) ? a : b;
 }
-
-/// Adjacent pixels in registers: whole aligned vectors, or a single pixel.
-template <class T, int kPixels, int kChannels>
-class Pack {
- public:
-  __device__ void load(const T* from) {
-#pragma unroll
-    for (int i = 0; i < kChannels; ++i) parts_[i] = reinterpret_cast<const Part*>(from)[i];
-  }
-
-  __device__ Value<T> operator()(int pixel, int channel) const {
-    const int at = pixel * kChannels + channel;
-    if constexpr (std::is_same_v<T, uint8_t> && kPixels > 1) {
-      // One instruction, where the compiler would shift and mask.
-      const uint32_t word = reinterpret_cast<const uint32_t*>(parts_)[at / 4];
-      return __byte_perm(word, 0, 0x4440 + at % 4);
-    }
-    T items[kPixels];
-    memcpy(items, &parts_[at / kPixels], sizeof(Part));
-    return items[at % kPixels];
-  }
-
- private:
-  using Part = std::conditional_t<kPixels == 1, T, uint4>;
-
-  Part parts_[kChannels];
-};
 
 /// What one thread has seen of one channel.
 template <class T>

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/geometry.hpp"
+#include "kernels/reduce/coverage.hpp"
 #include "tensor/any_tensor.hpp"
 #include "tensor/stream.hpp"
 
@@ -29,9 +29,9 @@ struct Statistics {
 void statistics(const AnyConstTensor& input, int axis, const Statistics& results,
                 const Stream& stream);
 
-/// Reduces each channel of `images` over that image's `content`, in one pass, to results [N,C].
+/// Reduces each channel of `images` over that image's `coverage`, in one pass, to results [N,C].
 /// `images` is [N,C,H,W]; pass NHWC as a permuted view. An index is y * W + x in the whole image.
-void image_statistics(const AnyConstTensor& images, const std::vector<Rect>& content,
+void image_statistics(const AnyConstTensor& images, const std::vector<Coverage>& coverage,
                       const Statistics& results, const Stream& stream);
 
 }  // namespace cudatensor

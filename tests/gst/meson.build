@@ -42,3 +42,4 @@ suites += {
     'dependencies': [pipeline_dep],
   },
 }
+suites += {'measures': {'sources': files('measures_test.cpp'), 'dependencies': [pipeline_dep]}}

@@ -93,8 +93,12 @@ class ReduceFixture : public BackendTest {
   }
 
   Results run_in_place(const AnyConstTensor& images, const std::vector<Rect>& content) const {
+    return run_in_place(images, covering(content));
+  }
+
+  Results run_in_place(const AnyConstTensor& images, const std::vector<Coverage>& coverage) const {
     Results results(images.dtype(), images.shape().axes(0, 2), stream());
-    image_statistics(images, content, results.views(), stream());
+    image_statistics(images, coverage, results.views(), stream());
     return results;
   }
 

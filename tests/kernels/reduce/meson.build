@@ -1,6 +1,6 @@
 suites += {
   'reduce': {
-    'sources': files('reference.cpp', 'statistics_test.cpp'),
+    'sources': files('measures_test.cpp', 'reference.cpp', 'statistics_test.cpp'),
     'dependencies': dependency('openmp', language: 'cpp'),
   },
 }

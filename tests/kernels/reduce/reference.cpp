@@ -1,5 +1,6 @@
 #include "tests/kernels/reduce/reference.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <limits>
@@ -68,6 +69,20 @@ bool is_near(Number found, Number expected, Number tolerance) {
 
 }  // namespace
 
+std::vector<Coverage> covering(const std::vector<Rect>& content) {
+  std::vector<Coverage> coverage(content.size());
+  for (size_t i = 0; i < content.size(); ++i) coverage[i].content = content[i];
+  return coverage;
+}
+
+bool is_covered(const Coverage& coverage, int64_t x, int64_t y) {
+  const auto holds = [&](const Rect& rect) {
+    return x >= rect.x && x - rect.x < rect.width && y >= rect.y && y - rect.y < rect.height;
+  };
+  return holds(coverage.content) &&
+         std::none_of(coverage.holes.begin(), coverage.holes.end(), holds);
+}
+
 Number read_item(const void* data, DType dtype, int64_t offset) {
   return visit_dtype(dtype, [&](auto item) {
     return static_cast<Number>(static_cast<const decltype(item)*>(data)[offset]);
@@ -86,14 +101,20 @@ std::vector<Nine> reference(const AnyConstTensor& input, int axis) {
 }
 
 std::vector<Nine> reference(const AnyConstTensor& images, const std::vector<Rect>& content) {
+  return reference(images, covering(content));
+}
+
+std::vector<Nine> reference(const AnyConstTensor& images, const std::vector<Coverage>& coverage) {
   const int64_t height = images.size(2);
   const int64_t width = images.size(3);
   std::vector<Nine> results;
   for (int64_t plane = 0; plane < images.size(0) * images.size(1); ++plane) {
-    const Rect& rect = content[plane / images.size(1)];
+    const Coverage& covered = coverage[plane / images.size(1)];
+    const Rect& rect = covered.content;
     std::vector<Item> items;
     for (int64_t y = rect.y; y < rect.y + rect.height; ++y) {
       for (int64_t x = rect.x; x < rect.x + rect.width; ++x) {
+        if (!is_covered(covered, x, y)) continue;
         items.push_back({item_at(images, (plane * height + y) * width + x), y * width + x});
       }
     }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/geometry.hpp"
+#include "kernels/reduce/coverage.hpp"
 #include "tensor/any_tensor.hpp"
 
 namespace cudatensor::test {
@@ -24,9 +24,13 @@ struct Nine {
   int64_t argmax = -1;
 };
 
+std::vector<Coverage> covering(const std::vector<Rect>& content);
+bool is_covered(const Coverage& coverage, int64_t x, int64_t y);
+
 /// Of views on the host, as statistics() and image_statistics() define them.
 std::vector<Nine> reference(const AnyConstTensor& input, int axis);
 std::vector<Nine> reference(const AnyConstTensor& images, const std::vector<Rect>& content);
+std::vector<Nine> reference(const AnyConstTensor& images, const std::vector<Coverage>& coverage);
 
 /// The first result that differs by more than float64's rounding explains; empty if none does.
 std::string mismatch(const std::vector<Nine>& found, const std::vector<Nine>& expected,

@@ -288,7 +288,7 @@ TEST_P(ReduceOnGpu, DoesNotWaitForTheStream) {
   const Results results = run_in_place(images.view(), content);
   delay(stream(), std::chrono::milliseconds(200));
   const Event delayed = stream().record();
-  image_statistics(images.view(), content, results.views(), stream());
+  image_statistics(images.view(), covering(content), results.views(), stream());
   EXPECT_FALSE(delayed.is_done());
 }
 
@@ -300,7 +300,9 @@ TEST_P(Reduce, SaysWhatIsWrongWithItsArguments) {
     return [=, this] { statistics(input, axis, to, stream()); };
   };
   const auto over_content = [&](const AnyConstTensor& input, const std::vector<Rect>& content) {
-    return [=, this, to = results.views()] { image_statistics(input, content, to, stream()); };
+    return [=, this, to = results.views()] {
+      image_statistics(input, covering(content), to, stream());
+    };
   };
   Statistics wrong = results.views();
   EXPECT_THAT(over_axis(images, 5, wrong), FailsWith("statistics: the axis is 5"));
