@@ -64,9 +64,6 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
 
   gst_bin_add(GST_BIN(bin_.get()), parser_.get());
   on_pad_added<&Connection::link_decoder>(parser_.get());
-  const auto complete =
-      +[](GstElement*, Connection* self) { self->guard([&] { self->require_video(); }); };
-  g_signal_connect(parser_.get(), "no-more-pads", G_CALLBACK(complete), this);
   gst_pad_set_active(inlet_, TRUE);
 }
 
@@ -108,7 +105,8 @@ void Connection::link_source(GstPad* pad) {
 void Connection::link_decoder(GstPad* pad) {
   Ref caps(gst_pad_get_current_caps(pad));
   if (!caps) caps = Ref(gst_pad_query_caps(pad, nullptr));
-  if (gst_pad_is_linked(inlet_) || !is_video(caps.get())) return;
+  if (gst_pad_is_linked(inlet_)) return;
+  if (!is_video(caps.get())) return require_video_beside(pad);
 
   const Decoder decoder = make_decoder(address_, caps.get(), decoding_);
   is_on_gpu_ = decoder.is_on_gpu;
@@ -126,7 +124,17 @@ void Connection::link_decoder(GstPad* pad) {
   link(pad, next.get());
 }
 
-void Connection::require_video() { require(gst_pad_is_linked(inlet_), "it holds no video"); }
+// parsebin adds all its pads before data leaves any, and never says that there are no more.
+void Connection::require_video_beside(GstPad* other) {
+  const auto check = [](GstPad*, GstPadProbeInfo* info, gpointer data) {
+    if (GST_IS_EVENT(info->data) && GST_EVENT_TYPE(info->data) != GST_EVENT_EOS)
+      return GST_PAD_PROBE_OK;
+    auto* self = static_cast<Connection*>(data);
+    self->guard([&] { require(gst_pad_is_linked(self->inlet_), "it holds no video"); });
+    return GST_PAD_PROBE_REMOVE;
+  };
+  gst_pad_add_probe(other, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, check, this, nullptr);
+}
 
 void Connection::handle(GstMessage* message) {
   GstElement* element = owner_.element();

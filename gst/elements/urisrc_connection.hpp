@@ -37,7 +37,7 @@ class Connection {
 
   void link_source(GstPad* pad);
   void link_decoder(GstPad* pad);
-  void require_video();
+  void require_video_beside(GstPad* other);
 
   void handle(GstMessage* message);
   void supply_context(GstMessage* request) const;

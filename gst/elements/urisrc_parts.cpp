@@ -48,7 +48,8 @@ std::vector<Factory> factories_for(GstElementFactoryListType type, const GstCaps
 
 bool gives_cuda_memory(const Factory& factory) {
   const Ref caps(gst_caps_from_string(concat(kVideoMedia, '(', kCudaFeature, ')').c_str()));
-  return gst_element_factory_can_src_any_caps(factory.get(), caps.get());
+  return gst_element_factory_can_src_any_caps(factory.get(), caps.get()) &&
+         !gst_element_factory_can_src_all_caps(factory.get(), GST_CAPS_ANY);
 }
 
 bool converts(const Factory& parser) {
@@ -103,6 +104,9 @@ Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decod
   // Only jpegparse reads the EXIF orientation, and on 1.22 nothing plugs it by itself.
   const bool is_jpeg = media == "image/jpeg";
   if (is_jpeg && !address.is_camera()) decoder.chain.push_back(make_element("jpegparse"));
+
+  // Rules out the bins that decode an alpha stream too, which outrank the plain decoders.
+  gst_caps_set_simple(in_any_packing.get(), "codec-alpha", G_TYPE_BOOLEAN, FALSE, nullptr);
 
   // By rank alone, 1.22 takes libav before NVDEC. JPEG stays on the CPU, which reads every kind.
   std::vector<Factory> found =
