@@ -21,6 +21,8 @@ test_support_dep = declare_dependency(
 # Each suite is one program, which tools/run_tests.py finds by its name, from
 # the sources and extra dependencies given here.
 suites = {}
+# Programs that a suite runs, and finds beside itself.
+helpers = {}
 subdir('tensor')
 subdir('kernels')
 if is_variable('plugin')
@@ -31,5 +33,12 @@ foreach name, suite : suites
   executable(name + '_test', suite['sources'],
     dependencies: [test_support_dep, suite.get('dependencies', [])],
     override_options: test_options,
+  )
+endforeach
+
+foreach name, helper : helpers
+  executable(name, helper['sources'],
+    include_directories: root_include,
+    dependencies: helper['dependencies'],
   )
 endforeach

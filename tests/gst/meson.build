@@ -43,3 +43,5 @@ suites += {
   },
 }
 suites += {'measures': {'sources': files('measures_test.cpp'), 'dependencies': [pipeline_dep]}}
+
+subdir('urisrc')
