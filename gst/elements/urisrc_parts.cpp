@@ -20,11 +20,20 @@ void set_if_present(const Ref<GstElement>& element, const char* name, const std:
     gst_util_set_object_arg(G_OBJECT(element.get()), name, value.c_str());
 }
 
+void shorten(GstElement* source, const char* timeout, guint64 microseconds) {
+  guint64 usual = 0;
+  g_object_get(source, timeout, &usual, nullptr);
+  g_object_set(source, timeout, std::min(usual, microseconds), nullptr);
+}
+
 void set_up_rtsp(GstElement* source, const UriSourceSettings& settings) {
   g_object_set(source, "latency", settings.latency, "protocols", settings.protocols, nullptr);
-  // Where UDP is blocked, the change to TCP must come before the camera is given up.
-  if (const guint64 microseconds = settings.stall_timeout / 2 / GST_USECOND; microseconds > 0)
-    g_object_set(source, "timeout", std::min<guint64>(microseconds, 5 * G_USEC_PER_SEC), nullptr);
+  if (const guint64 stall = settings.stall_timeout / GST_USECOND; stall > 0) {
+    // Where UDP is blocked, the change to TCP must come before the camera is given up.
+    shorten(source, "timeout", stall / 2);
+    // On rare occasions a stop waits this long for a frozen server.
+    shorten(source, "tcp-timeout", stall);
+  }
   const auto is_video = +[](GstElement*, guint, GstCaps* caps, gpointer) -> gboolean {
     return g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps, 0), "media"), "video") ==
            0;
