@@ -30,6 +30,9 @@ cudatensor_dep = declare_dependency(link_with: libcudatensor, include_directorie
 
 subdir('gst', if_found: dependency('gstreamer-1.0', version: '>= 1.22', required: get_option('gstreamer')))
 subdir('tests', if_found: dependency('gmock', required: get_option('tests')))
+if is_variable('plugin') and is_variable('test_deps')
+  subdir('examples')
+endif
 subdir('bench', if_found: dependency('benchmark', required: get_option('benchmarks')))
 
 summary('Backends', with_cuda ? 'CUDA and CPU' : 'CPU only')

@@ -25,7 +25,7 @@ struct Choice {
 /// Registers a GEnum. Call it once for each name.
 template <class Enum>
 GType enum_type(const char* name, std::initializer_list<Choice<Enum>> choices) {
-  auto* values = new GEnumValue[choices.size() + 1]{};  // The type keeps them for good.
+  auto* values = g_new0(GEnumValue, choices.size() + 1);  // The type keeps them for good.
   GEnumValue* next = values;
   for (const auto& [value, nick, meaning] : choices)
     *next++ = {static_cast<int>(value), meaning, nick};
