@@ -121,7 +121,7 @@ Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decod
   std::vector<Factory> found =
       factories_for(GST_ELEMENT_FACTORY_TYPE_DECODER, in_any_packing.get());
   if (decoding == Decoding::cpu_only || is_jpeg) std::erase_if(found, gives_cuda_memory);
-  std::ranges::stable_partition(found, gives_cuda_memory);
+  std::stable_partition(found.begin(), found.end(), gives_cuda_memory);
   require(!found.empty(), "GStreamer has no decoder for ", media, "; install one");
   decoder.chain.push_back(make_element(GST_OBJECT_NAME(found.front().get())));
   decoder.is_on_gpu = gives_cuda_memory(found.front());

@@ -11,7 +11,7 @@ namespace cudatensor::test {
 namespace {
 
 std::string server_program() {
-  const std::string on_path = gst::take_string(g_find_program_in_path("mock_camera"));
+  std::string on_path = gst::take_string(g_find_program_in_path("mock_camera"));
   if (!on_path.empty()) return on_path;
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename("mock_camera");
 }
