@@ -90,7 +90,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   // Lasts as long as the connection does.
   std::optional<Failure> connect(Decoding decoding) {
     GST_CAT_DEBUG_OBJECT(category(), element(), "opening %s", address_->name.c_str());
-    const bool may_stall = address_->is_camera() && given_->stall_timeout > 0;
+    const bool may_stall = given_->stall_timeout > 0;
     watch_.begin_connection(
         Watch::duration_of(may_stall ? given_->stall_timeout : GST_CLOCK_TIME_NONE),
         Watch::duration_of(latency()));

@@ -97,8 +97,7 @@ void Connection::link_source(GstPad* pad) {
     static_cast<Watch*>(watch)->note_data();
     return GST_PAD_PROBE_OK;
   };
-  if (address_.is_camera())
-    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, note_data, &watch_, nullptr);
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, note_data, &watch_, nullptr);
 }
 
 // The first video stream is decoded, and the others stay unlinked.
@@ -108,6 +107,8 @@ void Connection::link_decoder(GstPad* pad) {
   if (gst_pad_is_linked(inlet_)) return;
   if (!is_video(caps.get())) return require_video_beside(pad);
 
+  // A file is timed only until here: parsebin can lose the error of a demuxer that fails at once.
+  if (!address_.is_camera()) watch_.lift_timeout();
   const Decoder decoder = make_decoder(address_, caps.get(), decoding_);
   is_on_gpu_ = decoder.is_on_gpu;
   // From the end, so that a decoder that starts finds downstream's CUDA context.

@@ -44,6 +44,11 @@ void Watch::note_data() {
     connection_.last_alive = std::max(connection_.last_alive, now);
 }
 
+void Watch::lift_timeout() {
+  const std::lock_guard lock(mutex_);
+  connection_.stall_timeout = duration_of(GST_CLOCK_TIME_NONE);
+}
+
 std::optional<uint64_t> Watch::begin_frame() {
   const std::lock_guard lock(mutex_);
   if (is_over()) return std::nullopt;

@@ -45,6 +45,9 @@ class Watch {
   void fail(Failure failure);
   void note_data();
 
+  /// From now on, this connection may take as long as it likes.
+  void lift_timeout();
+
   /// Returns which of the connection's frames this is, from 0, or none if it is over. Until
   /// `end_frame()` it is downstream that takes the time, so the source cannot stall.
   std::optional<uint64_t> begin_frame();
