@@ -342,6 +342,9 @@ TEST_P(UnbatchOnGpu, CudaMemoryIsNotCopied) {
   const Buffer on_gpu = convert(round_trip + in_cuda, nv12, noise_frame(nv12));
   // A copy shares the memory, and belongs to no pool that cudabatch would have to spare.
   const Buffer unpooled(gst_buffer_copy(on_gpu.get()));
+  if (GstParentBufferMeta* tie = gst_buffer_get_parent_buffer_meta(unpooled.get())) {
+    gst_buffer_remove_meta(unpooled.get(), &tie->parent);
+  }
   const Buffer result = convert(
       round_trip + in_cuda,
       "video/x-raw(memory:CUDAMemory),format=NV12,width=64,height=48,framerate=30/1", unpooled);
