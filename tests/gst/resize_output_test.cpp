@@ -100,8 +100,9 @@ TEST_P(ResizeOutput, VideoIsTurnedOnceAndFeedsAnEncoder) {
 
 TEST_P(ResizeOutput, VideoInCudaMemoryMatchesThatInSystemMemory) {
   if (!stream().is_cuda()) {
-    EXPECT_THAT(error_of("cudaresize ! appsink caps=video/x-raw(memory:CUDAMemory)", caps, orange),
-                HasSubstr("does not take"));
+    const std::string line = "cudaresize ! appsink name=out caps=video/x-raw(memory:CUDAMemory)";
+    EXPECT_THAT([&] { convert(line, caps, orange); },
+                FailsWith(kWithCuda ? "does not take" : "could not link"));
     return;
   }
   for (const std::string format : {"RGB", "RGBA", "RGBP", "NV12", "I420"}) {
