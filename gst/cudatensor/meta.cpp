@@ -164,8 +164,9 @@ Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames) {
 
 std::span<const VideoFrame> frames_of(GstBuffer* buffer) {
   const Frames* batch = Meta<Frames>::find(buffer);
-  require(batch != nullptr && !batch->frames->empty(),
-          "the buffer holds no frames; a frame batch must come from cudabatch");
+  if (batch == nullptr || batch->frames->empty()) {
+    throw InvalidArgument("the buffer holds no frames; a frame batch must come from cudabatch");
+  }
   return *batch->frames;
 }
 

@@ -66,7 +66,7 @@ class Camera {
 // Holds each buffer on a pad up until it is let through, as a slow model does.
 class Turnstile {
  public:
-  explicit Turnstile(Ref<GstPad> pad) {
+  explicit Turnstile(const Ref<GstPad>& pad) {
     const auto wait = [](GstPad*, GstPadProbeInfo*, gpointer self) {
       auto& state = **static_cast<std::shared_ptr<State>*>(self);
       std::unique_lock lock(state.mutex);
