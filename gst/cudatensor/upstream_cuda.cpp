@@ -2,6 +2,8 @@
 
 // There is no umbrella header before 1.24.
 #include <gst/cuda/gstcudabufferpool.h>
+#include <gst/cuda/gstcudaloader.h>
+#include <gst/cuda/gstcudamemory.h>
 #include <gst/cuda/gstcudautils.h>
 
 #include "gst/cudatensor/memory.hpp"

@@ -1,6 +1,8 @@
 // Beside upstream's CUDA elements and memory.
 #include "gst/cudatensor/upstream_cuda.hpp"
 
+#include <gst/cuda/gstcudaloader.h>
+#include <gst/cuda/gstcudamemory.h>
 #include <gst/cuda/gstcudautils.h>
 
 #include "gst/cudatensor/memory.hpp"
