@@ -56,7 +56,7 @@ std::string Address::censor(std::string text) const {
   std::istringstream words(text);
   std::string censored;
   for (std::string word; words >> word;)
-    censored += (censored.empty() ? "" : " ") + without_password(word);
+    censored += concat(censored.empty() ? "" : " ", without_password(word));
   return censored;
 }
 

@@ -8,10 +8,11 @@ sources = files(
   'resize_test.cpp',
   'sink_test.cpp',
 )
+tsan_sources = get_option('b_sanitize') == 'thread' ? files('tsan_glib.cpp') : []
 pipeline_deps = [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
 pipeline_dep = declare_dependency(
   link_whole: static_library('test-pipeline', 'pipeline.cpp',
-    get_option('b_sanitize') == 'thread' ? 'tsan_glib.cpp' : [],
+    tsan_sources,
     dependencies: [test_deps, pipeline_deps, dependency('dl')],
     override_options: test_options,
   ),

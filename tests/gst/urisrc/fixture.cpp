@@ -95,13 +95,16 @@ Viewer::Viewer(const std::string& properties, const std::string& rest, const std
   tolerate_upstream_critical();
   const auto record = [](GstPad* pad, GstPadProbeInfo* info, gpointer data) {
     const GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+    const Ref caps(gst_pad_get_current_caps(pad));
+    const Ref event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
+    // A pad that is being stopped forgets both, even while a frame is on its way.
+    if (!caps || !event) return GST_PAD_PROBE_OK;
     GstSegment segment;
-    gst_event_copy_segment(Ref(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0)).get(),
-                           &segment);
+    gst_event_copy_segment(event.get(), &segment);
     auto& viewer = *static_cast<Viewer*>(data);
     const std::lock_guard lock(viewer.mutex_);
     viewer.frames_.push_back(
-        {gst::to_string(Ref(gst_pad_get_current_caps(pad)).get()), GST_BUFFER_IS_DISCONT(buffer),
+        {gst::to_string(caps.get()), GST_BUFFER_IS_DISCONT(buffer),
          gst_segment_to_running_time(&segment, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer))});
     return GST_PAD_PROBE_OK;
   };
