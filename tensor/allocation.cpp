@@ -15,13 +15,21 @@ Block::Block(size_t bytes, const Device& device, MemorySpace space, Stream strea
       capacity_(std::max<size_t>(bytes, 1)),
       data_(device.runtime().allocate(capacity_, space, stream_.handle())) {}
 
+Block::Block(void* data, size_t bytes, Stream stream, std::shared_ptr<void> owner)
+    : device_(stream.device()),
+      owner_(std::move(owner)),
+      stream_(std::move(stream)),
+      capacity_(bytes),
+      data_(data) {}
+
 Block::~Block() {
   try {
     order_after_use(stream_);
+    if (owner_) stream_.synchronize();
   } catch (const CudaError&) {
     // The context is lost, and with it the work that we would have waited for.
   }
-  device_.runtime().deallocate(data_, space_, stream_.handle());
+  if (space_) device_.runtime().deallocate(data_, *space_, stream_.handle());
 }
 
 void Block::keep_until(const Event& event) {
@@ -43,5 +51,11 @@ void Block::hand_to(const Stream& stream) {
 
 Allocation::Allocation(size_t bytes, const Stream& stream, MemorySpace space)
     : Allocation(std::make_shared<Block>(bytes, stream.device(), space, stream), bytes) {}
+
+Allocation Allocation::borrow(void* data, size_t bytes, const Stream& stream,
+                              std::shared_ptr<void> owner) {
+  require(data != nullptr || bytes == 0, "borrow: ", bytes, " bytes at a null pointer");
+  return {std::make_shared<Block>(data, bytes, stream, std::move(owner)), bytes};
+}
 
 }  // namespace cudatensor

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "tensor/stream.hpp"
@@ -13,6 +14,7 @@ namespace cudatensor {
 class Block {
  public:
   Block(size_t bytes, const Device& device, MemorySpace space, Stream stream);
+  Block(void* data, size_t bytes, Stream stream, std::shared_ptr<void> owner);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block();
@@ -31,19 +33,25 @@ class Block {
 
  private:
   Device device_;
-  MemorySpace space_;
+  std::optional<MemorySpace> space_;  // None for memory that is not ours to free.
+  std::shared_ptr<void> owner_;
   Stream stream_;
   size_t capacity_;
   void* data_;
   std::vector<Event> uses_;
 };
 
-/// Uninitialised bytes, owned or leased from a Pool. Move-only. It may be dropped while work on
-/// its stream still uses it; tell it about work on other streams with keep_until().
+/// Uninitialised bytes: owned, leased from a Pool, or borrowed. Move-only. It may be dropped while
+/// work on its stream still uses it; tell it about work on other streams with keep_until().
 class Allocation {
  public:
   Allocation() = default;
   Allocation(size_t bytes, const Stream& stream, MemorySpace space = MemorySpace::device);
+
+  /// Someone else's memory, which is never freed. If there is an `owner`, dropping the allocation
+  /// waits for the work on the memory and then lets go of the owner.
+  static Allocation borrow(void* data, size_t bytes, const Stream& stream,
+                           std::shared_ptr<void> owner = nullptr);
 
   Allocation(Allocation&&) noexcept = default;
   Allocation& operator=(Allocation&&) noexcept = default;

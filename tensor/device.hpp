@@ -10,10 +10,12 @@ namespace cudatensor {
 
 class Runtime;
 
-/// On the CPU both are ordinary memory.
+/// On the CPU all are ordinary memory.
 enum class MemorySpace {
   device,
-  pinned,  ///< Host memory that a GPU copies to and from at full speed, without the host waiting.
+  pinned,   ///< Host memory that a GPU copies to and from at full speed, without the host waiting.
+  host,     ///< Ordinary memory, which a GPU can copy but its kernels cannot read.
+  unified,  ///< Moves by itself to whichever of the host and the GPU touches it.
 };
 
 /// Every allocation starts at a multiple of this many bytes.

@@ -8,8 +8,8 @@
 
 namespace cudatensor {
 
-/// A dense, uninitialised tensor that owns its memory or leases it from a Pool. Move-only: a copy
-/// is made with copy(), which names its stream.
+/// A dense, uninitialised tensor in an Allocation. Move-only: a copy is made with copy(), which
+/// names its stream.
 template <class T, int N>
 class DeviceTensor {
  public:
@@ -23,6 +23,12 @@ class DeviceTensor {
       : sizes_(sizes), memory_(std::move(memory)) {
     require(memory_.size() >= bytes_for(sizes), "DeviceTensor: ", bytes_for(sizes),
             " bytes are needed, and the allocation has ", memory_.size());
+  }
+
+  /// A tensor in someone else's memory; see Allocation::borrow().
+  static DeviceTensor borrow(T* data, const Extents<N>& sizes, const Stream& stream,
+                             std::shared_ptr<void> owner = nullptr) {
+    return {sizes, Allocation::borrow(data, bytes_for(sizes), stream, std::move(owner))};
   }
 
   static size_t bytes_for(const Extents<N>& sizes) {

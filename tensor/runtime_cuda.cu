@@ -80,25 +80,31 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
   void* allocate(size_t bytes, MemorySpace space, CUstream_st* stream) override {
     const DeviceScope scope(*this);
     void* data = nullptr;
-    if (space == MemorySpace::pinned) {
-      check_cuda(cudaHostAlloc(&data, bytes, cudaHostAllocPortable), "cannot allocate ", bytes,
-                 " bytes of pinned memory");
-    } else {
-      check_cuda(cudaMallocAsync(&data, bytes, stream), "cannot allocate ", bytes, " bytes on the ",
-                 info_.name);
+    const auto check = [&](cudaError_t status, const auto&... where) {
+      check_cuda(status, "cannot allocate ", bytes, " bytes ", where...);
+    };
+    switch (space) {
+      case MemorySpace::device:
+        check(cudaMallocAsync(&data, bytes, stream), "on the ", info_.name);
+        break;
+      case MemorySpace::pinned:
+        check(cudaHostAlloc(&data, bytes, cudaHostAllocPortable), "of pinned memory");
+        break;
+      case MemorySpace::unified: check(cudaMallocManaged(&data, bytes), "of unified memory"); break;
+      case MemorySpace::host: return cpu_runtime()->allocate(bytes, space, nullptr);
     }
     return data;
   }
 
   void deallocate(void* data, MemorySpace space, CUstream_st* stream) noexcept override {
     clean_up([&] {
-      if (space == MemorySpace::pinned) {
-        cudaStreamSynchronize(stream);
-        cudaFreeHost(data);
-      } else {
-        cudaFreeAsync(data, stream);
-      }
+      // Only device memory can be freed in stream order.
+      if (space == MemorySpace::device) return static_cast<void>(cudaFreeAsync(data, stream));
+      cudaStreamSynchronize(stream);
+      if (space == MemorySpace::pinned) cudaFreeHost(data);
+      if (space == MemorySpace::unified) cudaFree(data);
     });
+    if (space == MemorySpace::host) cpu_runtime()->deallocate(data, space, nullptr);
   }
 
   void copy(const RowCopy& rows, CUstream_st* stream) override {
