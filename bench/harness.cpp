@@ -1,35 +1,25 @@
-// Usage: kernel_bench [Google Benchmark's flags] ROW,FAMILY[,PARAMETER=NUMBER]...
+// Usage: kernel_bench [Google Benchmark's flags] [--cpu] ROW,FAMILY[,PARAMETER=NUMBER]...
+// With no arguments it names the GPU, or says why there is none.
 #include "bench/harness.hpp"
 
 #include <benchmark/benchmark.h>
 
 #include <chrono>
 #include <iostream>
-#include <memory>
 #include <random>
+#include <span>
 #include <sstream>
 
-#include "tensor/cuda_check.cuh"
+#include "bench/gpu.hpp"
 
 namespace cudatensor::bench {
 namespace {
 
-// torch_peers.py times by the same method, with the same three numbers.
-constexpr int kRuns = 30;
-constexpr size_t kFlushBytes = size_t{512} << 20;
-// One read empties the L2. The others keep the GPU busy until the host has queued all of a run, so
-// that events time the GPU alone for every contender. The host's time is reported beside it.
-constexpr int kFlushReads = 4;
+constexpr int kRuns = 30;  // As for the peers in Python.
 
 std::map<std::string, std::vector<Contender>>& families() {
   static std::map<std::string, std::vector<Contender>> by_name;
   return by_name;
-}
-
-auto timing_event() {
-  cudaEvent_t event = nullptr;
-  check_cuda(cudaEventCreate(&event), "cannot create an event");
-  return std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>(event, cudaEventDestroy);
 }
 
 double median(std::vector<double> samples) {
@@ -37,16 +27,19 @@ double median(std::vector<double> samples) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
-void copy_on_gpu(Trial& trial) {
-  constexpr size_t kBytes = size_t{1} << 30;
-  const Allocation from(kBytes, trial.stream());
-  const Allocation to(kBytes, trial.stream());
-  trial.set_floor_bytes(2 * kBytes);
-  trial.measure([&] { copy_bytes(from.data(), to.data(), kBytes, trial.stream()); },
-                [] { return true; });
+Timings time_runs(const std::function<void()>& work, const Stream& stream) {
+  if constexpr (kWithCuda) {
+    if (stream.is_cuda()) return time_on_gpu(work, kRuns, stream);
+  }
+  std::vector<double> seconds;
+  for (int run = 0; run < kRuns; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return {seconds, seconds};
 }
-
-const Family kCopy("copy", {{"CUDA", copy_on_gpu}});
 
 void add_row(const std::string& argument, const Stream& stream) {
   std::istringstream fields(argument);
@@ -61,6 +54,7 @@ void add_row(const std::string& argument, const Stream& stream) {
   }
 
   for (const Contender& contender : families()[family]) {
+    if (!stream.is_cuda() && contender.name != "ours") continue;
     const auto run = [=](benchmark::State& state) {
       Trial trial(state, parameters, stream);
       contender.run(trial);
@@ -75,17 +69,17 @@ void add_row(const std::string& argument, const Stream& stream) {
   }
 }
 
-void describe(const Device& device) {
-  int runtime = 0;
-  check_cuda(cudaRuntimeGetVersion(&runtime), "cannot read CUDA's version");
-  benchmark::AddCustomContext("gpu", device.info().name);
-  benchmark::AddCustomContext("cuda", concat(runtime / 1000, '.', runtime % 1000 / 10));
+std::string describe(const Device& device) {
+  if constexpr (kWithCuda) {
+    if (device.is_cuda()) return concat(device.info().name, ", CUDA ", cuda_version());
+  }
+  return device.info().name;
 }
 
 }  // namespace
 
-Family::Family(const std::string& name, std::vector<Contender> contenders) {
-  families()[name] = std::move(contenders);
+Family::Family(const std::string& name, const std::vector<Contender>& contenders) {
+  for (const Contender& contender : contenders) families()[name].push_back(contender);
 }
 
 int64_t Trial::parameter(const std::string& name) const {
@@ -107,29 +101,10 @@ void Trial::measure(const std::function<void()>& work, const std::function<bool(
     return;
   }
 
-  const Allocation flush(kFlushBytes, stream_);
-  zero_bytes(flush.data(), kFlushBytes, stream_);
-  const auto start = timing_event();
-  const auto stop = timing_event();
   while (state_.KeepRunning()) {
-    std::vector<double> gpu_seconds;
-    std::vector<double> host_seconds;
-    for (int run = 0; run < kRuns; ++run) {
-      for (int read = 0; read < kFlushReads; ++read) read_on_gpu(flush, stream_);
-      check_cuda(cudaEventRecord(start.get(), stream_.handle()), "cannot record an event");
-      const auto called = std::chrono::steady_clock::now();
-      work();
-      const std::chrono::duration<double> on_host = std::chrono::steady_clock::now() - called;
-      check_cuda(cudaEventRecord(stop.get(), stream_.handle()), "cannot record an event");
-      stream_.synchronize();
-
-      float milliseconds = 0;
-      check_cuda(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()), "cannot time a run");
-      gpu_seconds.push_back(milliseconds * 1e-3);
-      host_seconds.push_back(on_host.count());
-    }
-    state_.SetIterationTime(median(gpu_seconds));
-    state_.counters["host_us"] = median(host_seconds) * 1e6;
+    const Timings timings = time_runs(work, stream_);
+    state_.SetIterationTime(median(timings.work));
+    state_.counters["host_us"] = median(timings.call) * 1e6;
   }
 }
 
@@ -146,10 +121,15 @@ std::vector<float> random_floats(int64_t count) {
 int main(int argc, char** argv) try {
   using namespace cudatensor;
   benchmark::Initialize(&argc, argv);
-  const Stream stream(Device::cuda());
+  const std::span<char*> arguments(argv + 1, argv + argc);
+  const bool on_cpu = !arguments.empty() && std::string_view(arguments[0]) == "--cpu";
+  const Stream stream(on_cpu ? Device::cpu() : Device::cuda());
   const DeviceScope scope(stream.device());
-  bench::describe(stream.device());
-  for (int i = 1; i < argc; ++i) bench::add_row(argv[i], stream);
+  if (arguments.empty()) {
+    std::cout << bench::describe(stream.device()) << '\n';
+    return 0;
+  }
+  for (const char* row : arguments.subspan(on_cpu ? 1 : 0)) bench::add_row(row, stream);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::ClearRegisteredBenchmarks();  // They hold the stream, which must not outlive CUDA.
   return 0;

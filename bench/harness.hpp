@@ -19,7 +19,7 @@ namespace cudatensor::bench {
 
 using Parameters = std::map<std::string, int64_t>;
 
-/// One contender's turn at one row. The GPU's context is current while it lasts.
+/// One contender's turn at one row. On a GPU, its context is current while it lasts.
 class Trial {
  public:
   Trial(benchmark::State& state, const Parameters& parameters, Stream stream)
@@ -54,21 +54,18 @@ class Trial {
 };
 
 /// `name` is "ours" or a peer's. Of a peer's variants, as in "CUB: radix sort", the table shows the
-/// best. A contender that does not suit a row returns without measuring.
+/// best. A contender that does not suit a row returns without measuring. On the CPU only ours runs.
 struct Contender {
   std::string name;
   void (*run)(Trial&);
 };
 
-/// Define one at namespace scope for each family.
+/// Define one at namespace scope for each family. Another of the same name adds contenders.
 struct Family {
-  Family(const std::string& name, std::vector<Contender> contenders);
+  Family(const std::string& name, const std::vector<Contender>& contenders);
 };
 
 /// Standard normal numbers, the same at every call.
 std::vector<float> random_floats(int64_t count);
-
-/// Queues a read of all of `memory`.
-void read_on_gpu(const Allocation& memory, const Stream& stream);
 
 }  // namespace cudatensor::bench

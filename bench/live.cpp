@@ -1,11 +1,14 @@
-// Many H.264 streams, each paced as a camera, through NVDEC into letterboxed batches. Prints what
-// was dropped, and the delay from a frame's arrival at cudabatch until its tensor is ready.
+// Many H.264 streams, each paced as a camera, through NVDEC into letterboxed batches. Prints, as
+// JSON, what was dropped, and the delay from a frame's arrival at cudabatch until its tensor is
+// ready.
 #include <gst/app/app.h>
 
 #include <algorithm>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <thread>
 
+#include "bench/pipeline.hpp"
 #include "gst/cudatensor/meta.hpp"
 
 namespace cudatensor::bench {
@@ -19,46 +22,21 @@ constexpr int kRate = 30;
 constexpr int kBatchSize = 32;
 constexpr const char* kCoded = "video/x-h264,stream-format=byte-stream,alignment=au";
 
-class Playing {
- public:
-  explicit Playing(const std::string& description) {
-    g_autoptr(GError) error = nullptr;
-    pipeline_ = Ref(gst_parse_launch(description.c_str(), &error));
-    if (error != nullptr) throw Error(error->message);
-    gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING);
+// Null at the end.
+Ref<GstSample> pull(const Pipeline& pipeline) {
+  GstAppSink* sink = GST_APP_SINK(pipeline.element("out"));
+  for (;;) {
+    if (Ref sample{gst_app_sink_try_pull_sample(sink, GST_SECOND)}) return sample;
+    if (pipeline.has_ended(0ms) || gst_app_sink_is_eos(sink)) return {};
   }
-  Playing(const Playing&) = delete;
-  Playing& operator=(const Playing&) = delete;
-  ~Playing() { gst_element_set_state(pipeline_.get(), GST_STATE_NULL); }
-
-  GstElement* element(const std::string& name) const {
-    return Ref(gst_bin_get_by_name(GST_BIN(pipeline_.get()), name.c_str())).get();
-  }
-
-  /// Null at the end. Throws on a bus error.
-  Ref<GstSample> pull() const {
-    GstAppSink* sink = GST_APP_SINK(element("out"));
-    for (;;) {
-      if (Ref sample{gst_app_sink_try_pull_sample(sink, GST_SECOND)}) return sample;
-      if (const Ref failure{
-              gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline_.get()), GST_MESSAGE_ERROR)}) {
-        g_autoptr(GError) error = nullptr;
-        gst_message_parse_error(failure.get(), &error, nullptr);
-        throw Error(error->message);
-      }
-      if (gst_app_sink_is_eos(sink)) return {};
-    }
-  }
-
- private:
-  Ref<GstElement> pipeline_;
-};
+}
 
 std::vector<Ref<GstSample>> read_pictures(const std::string& clip) {
-  const Playing reader(concat("filesrc location=\"", clip, "\" ! h264parse ! ", kCoded,
-                              " ! appsink name=out sync=false"));
+  const Pipeline reader(concat("filesrc location=\"", clip, "\" ! h264parse ! ", kCoded,
+                               " ! appsink name=out sync=false"));
+  reader.play();
   std::vector<Ref<GstSample>> pictures;
-  while (const Ref<GstSample> sample = reader.pull())
+  while (const Ref<GstSample> sample = pull(reader))
     pictures.emplace_back(gst_sample_copy(sample.get()));
   require(!pictures.empty(), clip, " holds no H.264 byte stream");
   return pictures;
@@ -66,7 +44,7 @@ std::vector<Ref<GstSample>> read_pictures(const std::string& clip) {
 
 // The cameras' frames are spread evenly over each period. They are switched on one by one, because
 // a decoder takes a while to open.
-void act_as_cameras(const std::stop_token& stop, const Playing& pipeline, int cameras,
+void act_as_cameras(const std::stop_token& stop, const Pipeline& pipeline, int cameras,
                     const std::vector<Ref<GstSample>>& pictures) {
   std::vector<GstAppSrc*> sources(cameras);
   for (int id = 0; id < cameras; ++id) {
@@ -87,7 +65,7 @@ void act_as_cameras(const std::stop_token& stop, const Playing& pipeline, int ca
   }
 }
 
-uint64_t total(const Playing& pipeline, const char* field) {
+uint64_t total(const Pipeline& pipeline, const char* field) {
   g_autoptr(GstStructure) stats = nullptr;
   g_object_get(pipeline.element("b"), "stats", &stats, nullptr);
   uint64_t sum = 0;
@@ -99,12 +77,12 @@ uint64_t total(const Playing& pipeline, const char* field) {
 }
 
 // In milliseconds, sorted.
-std::vector<double> delays_for(const Playing& pipeline, Clock::duration time) {
+std::vector<double> delays_for(const Pipeline& pipeline, Clock::duration time) {
   const gst::TensorType type{DType::uint8, {kBatchSize, 3, 640, 640}};
   std::vector<double> delays;
   for (const auto end = Clock::now() + time; Clock::now() < end;) {
     const gst::SharedTensor images =
-        gst::payload_of(gst_sample_get_buffer(pipeline.pull().get()), type);
+        gst::payload_of(gst_sample_get_buffer(pull(pipeline).get()), type);
     images.storage->begin_read(gst::host_stream());
     const int64_t ready = g_get_real_time();
     for (const gst::Slot& slot : *images.slots)
@@ -123,7 +101,8 @@ void measure(const std::string& clip, int cameras, std::chrono::seconds time) {
     description += concat(" appsrc name=camera", id,
                           " is-live=true format=time max-bytes=0 ! nvh264dec ! b.sink_", id);
   }
-  const Playing pipeline(description);
+  const Pipeline pipeline(description);
+  pipeline.play();
   const std::jthread feeder(
       [&](const std::stop_token& stop) { act_as_cameras(stop, pipeline, cameras, pictures); });
 
@@ -131,12 +110,12 @@ void measure(const std::string& clip, int cameras, std::chrono::seconds time) {
   const uint64_t dropped_at_start = total(pipeline, "dropped");
   const std::vector<double> delays = delays_for(pipeline, time);
   const auto percentile = [&](size_t p) { return delays[(delays.size() - 1) * p / 100]; };
-  std::cout << cameras << " cameras for " << time.count() << " s on the "
-            << Device::cuda().info().name << ", " << gst::take_string(gst_version_string()) << ": "
-            << delays.size() << " frames of " << time.count() * kRate * cameras << " due, "
-            << total(pipeline, "dropped") - dropped_at_start << " dropped (" << dropped_at_start
-            << " while starting); delay p50 " << percentile(50) << " ms, p99 " << percentile(99)
-            << " ms, most " << percentile(100) << " ms" << std::endl;
+  std::cout << nlohmann::json{{"frames", delays.size()},
+                              {"dropped", total(pipeline, "dropped") - dropped_at_start},
+                              {"p50_ms", percentile(50)},
+                              {"p99_ms", percentile(99)},
+                              {"most_ms", percentile(100)}}
+            << std::endl;
 }
 
 }  // namespace
@@ -146,6 +125,9 @@ int main(int argc, char** argv) try {
   gst_init(&argc, &argv);
   cudatensor::require(argc == 4, "usage: live_bench CLIP.h264 CAMERAS SECONDS");
   cudatensor::bench::measure(argv[1], std::stoi(argv[2]), std::chrono::seconds(std::stoi(argv[3])));
+  return 0;
+} catch (const cudatensor::bench::Absent&) {
+  std::cout << "null\n";
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "live_bench: " << error.what() << '\n';

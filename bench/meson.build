@@ -1,29 +1,47 @@
-assert(with_cuda, 'The benchmarks need the CUDA backend')
-
-# One source for each family of rows, and the libraries of its peers.
+# One source for each family of rows, and one for a peer that needs a library of its own.
 bench_host_sources = files(
   'harness.cpp',
+  'limits.cpp',
   'measures.cpp',
   'resize.cpp',
   'resize_npp.cpp',
+  'sort.cpp',
+  'statistics.cpp',
   '../tests/kernels/reduce/reference.cpp',
   '../tests/support/resize_reference.cpp',
 )
-bench_cuda_sources = files('read.cu', 'sort.cu', 'statistics.cu')
-bench_deps = [cudatensor_dep, cudart_dep, dependency('benchmark')]
+bench_cuda_sources = files(
+  'sort_cub.cu',
+  'statistics_cub.cu',
+)
 
-with_npp = cpp.has_header('npp.h', dependencies: cuda_headers_dep)
+bench_gpu_dep = with_cuda ? declare_dependency(
+  link_with: static_library('bench-gpu', compile_cuda.process('gpu.cu')),
+  dependencies: cudart_dep,
+) : []
+bench_deps = [cudatensor_dep, bench_gpu_dep, dependency('benchmark')]
+
+with_npp = with_cuda and cpp.has_header('npp.h', dependencies: cuda_headers_dep)
 foreach name : with_npp ? ['nppc', 'nppial', 'nppicc', 'nppidei', 'nppig'] : []
   bench_deps += cpp.find_library(name, dirs: cuda_library_dirs)
 endforeach
 
-executable('kernel_bench', bench_host_sources, compile_cuda.process(bench_cuda_sources),
+executable('kernel_bench',
+  bench_host_sources,
+  with_cuda ? compile_cuda.process(bench_cuda_sources) : [],
   cpp_args: '-DCUDATENSOR_WITH_NPP=@0@'.format(with_npp.to_int()),
   dependencies: bench_deps,
 )
 
 if is_variable('plugin')
+  executable('pipeline_bench', 'throughput.cpp',
+    dependencies: [cudatensor_dep, bench_gpu_dep, gst_deps, dependency('nlohmann_json')],
+  )
   executable('live_bench', 'live.cpp',
-    dependencies: [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')],
+    dependencies: [
+      gstcudatensor_dep,
+      dependency('gstreamer-app-1.0', include_type: 'system'),
+      dependency('nlohmann_json'),
+    ],
   )
 endif

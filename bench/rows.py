@@ -1,53 +1,64 @@
 """The rows of the benchmark, and their targets."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+
+from targets import Faster, Linear, NearFloor, NearLimit, Prompt, Target
 
 
-@dataclass(frozen=True)
-class Faster:
-    """At least `factor` times as fast as `peer`, or as the best peer."""
+class Suite(StrEnum):
+    """Rows that are measured in one way, and share a table."""
 
-    factor: float
-    peer: str | None = None
-
-
-@dataclass(frozen=True)
-class NearFloor:
-    """At most `factor` times the time that it takes to copy the bytes that must move."""
-
-    factor: float
+    KERNELS = "kernels"
+    PIPELINES = "pipelines"
+    LIVE = "live"
+    GROWTH = "growth"
+    CPU = "cpu"
 
 
 @dataclass(frozen=True)
 class Row:
-    """`family` names the contenders in kernel_bench and torch_peers.py, which get `parameters`."""
+    """`family` names the contenders, which get `parameters`.
+
+    They are in kernel_bench, torch_peers.py and cpu_peers.py, or else in pipelines.py.
+    """
 
     name: str
     work: str
     family: str
     parameters: dict[str, int]
-    target: Faster | NearFloor
+    target: Target
+    suite: Suite = Suite.KERNELS
 
 
-def sort(name: str, rows: int, length: int, target: Faster) -> Row:
+def sort(name: str, rows: int, length: int, target: Target) -> Row:
     work = f"stable argsort of {rows:,} × {length:,}"
     return Row(name, work, "sort", {"rows": rows, "length": length}, target)
 
 
-def top_k(name: str, k: int, rows: int, length: int, target: Faster) -> Row:
+def top_k(name: str, k: int, rows: int, length: int, target: Target) -> Row:
     work = f"sorted top {k} of {rows:,} × {length:,}"
     return Row(name, work, "top_k", {"rows": rows, "length": length, "k": k}, target)
 
 
-def resize(name: str, work: str, family: str, target: Faster | NearFloor, **changes: int) -> Row:
+def resize(name: str, work: str, family: str, target: Target, **changes: int) -> Row:
     parameters = {"frames": 32, "width": 1920, "height": 1080, "side": 640, "bits": 32}
     return Row(name, work, family, parameters | changes, target)
+
+
+def pipeline(name: str, work: str, family: str, target: Target, **parameters: int) -> Row:
+    """`frames` is for each of the `streams`."""
+    return Row(name, work, family, parameters, target, Suite.PIPELINES)
+
+
+def on_cpu(name: str, work: str, like: Row, target: Target, **changes: int) -> Row:
+    return Row(name, work, like.family, like.parameters | changes, target, Suite.CPU)
 
 
 NV12 = "letterbox_nv12"
 LARGER = {"width": 2688, "height": 1520}
 
-ROWS = [
+KERNELS = [
     resize("R1", "32 × 1080p NV12 to a 640² letterbox, float32", NV12, NearFloor(1.25)),
     resize("R2", "the same from 2688×1520", NV12, NearFloor(1.25), **LARGER),
     resize("R2h", "R2 in float16", NV12, NearFloor(1.25), bits=16, **LARGER),
@@ -85,3 +96,58 @@ ROWS = [
         NearFloor(1.25),
     ),
 ]
+
+PIPELINES = [
+    pipeline("P1", "1 stream already on the card", "on_card", Faster(1), streams=1, frames=50_000),
+    pipeline(
+        "P2", "16 streams already on the card", "on_card", Faster(1.2), streams=16, frames=10_000
+    ),
+    pipeline(
+        "P3", "1 stream from system memory", "from_host", Faster(1.5), streams=1, frames=2_000
+    ),
+    pipeline(
+        "P4", "16 streams from system memory", "from_host", Faster(3.5), streams=16, frames=300
+    ),
+    pipeline(
+        "P5",
+        "16 H.264 streams; ours in float16, with statistics and top 5",
+        "decoded",
+        NearLimit(0.97),
+        streams=16,
+        frames=1_200,
+    ),
+]
+
+LIVE = Row(
+    "P6",
+    "128 H.264 cameras at 30 frames a second, for 60 s, in batches of 32",
+    "cameras",
+    {"cameras": 128, "seconds": 60},
+    Prompt(35),
+    Suite.LIVE,
+)
+
+GROWTH = [
+    Row(name, work, family, {"streams": 16, "frames": frames}, Linear(), Suite.GROWTH)
+    for name, work, family, frames in [
+        ("G1", "P2, with statistics and top 5", "on_card", 2_000),
+        ("G2", "P4, with statistics and top 5", "from_host", 1_000),
+    ]
+]
+
+LIKE = {row.name: row for row in KERNELS + PIPELINES}
+CPU = [
+    on_cpu(
+        "C1",
+        "P3's pipeline, for each frame",
+        LIKE["P3"],
+        Faster(3, "videoconvertscale"),
+        frames=200,
+    ),
+    on_cpu("C2", "R2 with one frame", LIKE["R2"], Faster(2, "OpenCV"), frames=1),
+    on_cpu("C3s", LIKE["S4"].work, LIKE["S4"], Faster(2, "NumPy")),
+    on_cpu("C3k", LIKE["K3"].work, LIKE["K3"], Faster(2, "NumPy")),
+    on_cpu("C3t", "nine statistics of 32 × 3 × 640²", LIKE["T1"], Faster(2, "NumPy")),
+]
+
+ROWS = [*KERNELS, *PIPELINES, LIVE, *GROWTH, *CPU]

@@ -1,16 +1,25 @@
-"""PyTorch's contenders, timed by the same method as those of harness.cpp."""
+"""PyTorch's contenders, timed by the same method as those of gpu.cu.
 
+A program of its own, for whichever Python has PyTorch. It reads a JSON list of families and their
+parameters, and prints its version and each one's times; or null, if there is no PyTorch for CUDA.
+"""
+
+import json
 import statistics
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import torch  # type: ignore[import-not-found, unused-ignore]
+try:
+    import torch  # type: ignore[import-not-found, unused-ignore]
+except ImportError:
+    print("null")
+    sys.exit()
 
 RUNS = 30
 FLUSH_BYTES = 512 << 20
 FLUSH_READS = 4
-VERSION = str(torch.__version__)
 
 
 @dataclass(frozen=True)
@@ -126,16 +135,13 @@ FAMILIES: dict[str, dict[str, Callable[..., Trial]]] = {
 }
 
 
-def is_usable() -> bool:
-    return bool(torch.cuda.is_available())
-
-
 def measure(trial: Trial) -> float | None:
     """The median time on the GPU in microseconds, or None if the result is wrong."""
     if not trial.is_right(trial.work()):
         return None
     flush = torch.zeros(FLUSH_BYTES // 4, device="cuda")
-    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    event: Any = torch.cuda.Event
+    start, stop = event(enable_timing=True), event(enable_timing=True)
     times: list[float] = []
     for _ in range(RUNS):
         for _ in range(FLUSH_READS):
@@ -146,3 +152,20 @@ def measure(trial: Trial) -> float | None:
         stop.synchronize()
         times.append(start.elapsed_time(stop) * 1e3)
     return statistics.median(times)
+
+
+def measure_family(family: str, parameters: dict[str, int]) -> dict[str, float | None]:
+    contenders = FAMILIES.get(family, {})
+    return {name: measure(prepare(**parameters)) for name, prepare in contenders.items()}
+
+
+def main() -> None:
+    report = None
+    if torch.cuda.is_available():
+        times = [measure_family(*row) for row in json.load(sys.stdin)]
+        report = {"version": torch.__version__, "times": times}
+    print(json.dumps(report))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+// What the benchmarks ask of CUDA itself.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tensor/stream.hpp"
+
+namespace cudatensor::bench {
+
+/// In seconds, one for each run.
+struct Timings {
+  std::vector<double> work;
+  std::vector<double> call;  ///< What the host spent on asking for it.
+};
+
+/// Times `work`, which queues on `stream`, between events and with a cold L2.
+Timings time_on_gpu(const std::function<void()>& work, int runs, const Stream& stream);
+
+/// Such as "13.0".
+std::string cuda_version();
+
+/// The bytes of the GPU's memory that are in use, by anyone.
+size_t memory_in_use(const Device& device);
+
+}  // namespace cudatensor::bench

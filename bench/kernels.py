@@ -1,0 +1,95 @@
+"""Measures the rows that are one call: kernel_bench's contenders, and those in Python."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import cpu_peers
+from results import OURS, Result
+from rows import Row
+
+GIB = 1 << 30
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
+
+
+class NoGpuError(Exception):
+    pass
+
+
+def output_of(*command: str | Path, stdin: str = "", on_cpu: bool = False) -> str:
+    """Ends the run if the command fails; it has then said why."""
+    environment = ONE_THREAD if on_cpu else None
+    finished = subprocess.run(
+        command, input=stdin, stdout=subprocess.PIPE, env=environment, text=True, check=False
+    )
+    if finished.returncode != 0:
+        sys.exit(f"{command[0]} ended with status {finished.returncode}")
+    return finished.stdout
+
+
+def describe_gpu(programs: Path) -> str:
+    asked = subprocess.run(programs / "kernel_bench", capture_output=True, text=True, check=False)
+    if asked.returncode != 0:
+        raise NoGpuError(asked.stderr.removeprefix("kernel_bench: ").strip())
+    return asked.stdout.strip()
+
+
+def bandwidth(programs: Path, family: str, size: int) -> float:
+    """The bytes a microsecond of a "copy" on the GPU, or of an "upload" from pinned memory."""
+    command = ["--benchmark_format=json", f"{family},{family},bytes={size}"]
+    (run,) = json.loads(output_of(programs / "kernel_bench", *command))["benchmarks"]
+    return size / float(run["real_time"])
+
+
+def run_program(programs: Path, rows: list[Row], bytes_per_us: float | None) -> dict[str, Result]:
+    """The contenders in C++. With no bandwidth to give the floors, ours alone on the CPU."""
+    on_cpu = bytes_per_us is None
+    arguments = ["--benchmark_format=json", *(["--cpu"] if on_cpu else [])] + [
+        ",".join([row.name, row.family, *(f"{k}={v}" for k, v in row.parameters.items())])
+        for row in rows
+    ]
+    report = json.loads(output_of(programs / "kernel_bench", *arguments, on_cpu=on_cpu))
+    results = {row.name: Result() for row in rows}
+    for run in report["benchmarks"]:
+        name, contender = run["name"].split("/")[:2]
+        result, error = results[name], run.get("error_message")
+        if error == "absent":
+            result.absent.append(contender)
+        elif error != "unsuited":
+            result.add(contender, None if error else run["real_time"])
+        if bytes_per_us and "floor_bytes" in run:
+            result.floor = run["floor_bytes"] / bytes_per_us
+        if contender == OURS and not error:
+            result.figures["host_us"] = run["host_us"]
+    return results
+
+
+def add_torch(rows: list[Row], results: dict[str, Result]) -> str:
+    """Returns PyTorch's version."""
+    wanted = json.dumps([(row.family, row.parameters) for row in rows])
+    script = Path(__file__).with_name("torch_peers.py")
+    report = json.loads(output_of("python3", script, stdin=wanted))
+    if report is None:
+        for result in results.values():
+            result.absent.append("torch")
+        return "no PyTorch for CUDA"
+    for row, times in zip(rows, report["times"], strict=True):
+        for contender, time in times.items():
+            results[row.name].add(contender, time)
+    return f"PyTorch {report['version']}"
+
+
+def measure_on_gpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
+    """The software and the bandwidth, in words, and each row's result."""
+    read_and_written = 2 * bandwidth(programs, "copy", GIB)
+    results = run_program(programs, rows, read_and_written)
+    torch = add_torch(rows, results)
+    return f"{torch}; a copy moves {read_and_written / 1e3:,.0f} GB/s", results
+
+
+def measure_on_cpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
+    results = run_program(programs, rows, None)
+    versions = {cpu_peers.add_peer(row, results[row.name]) for row in rows}
+    return ", ".join(sorted(versions)), results

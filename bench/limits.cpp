@@ -1,0 +1,20 @@
+// What the hardware can do at best, from which the other rows get their floors and limits.
+#include "bench/harness.hpp"
+
+namespace cudatensor::bench {
+namespace {
+
+void time_copy(Trial& trial, MemorySpace source) {
+  const int64_t bytes = trial.parameter("bytes");
+  const Allocation from(bytes, trial.stream(), source);
+  const Allocation to(bytes, trial.stream());
+  trial.measure([&] { copy_bytes(from.data(), to.data(), bytes, trial.stream()); },
+                [] { return true; });
+}
+
+const Family kCopy("copy", {{"CUDA", [](Trial& trial) { time_copy(trial, MemorySpace::device); }}});
+const Family kUpload("upload",
+                     {{"CUDA", [](Trial& trial) { time_copy(trial, MemorySpace::pinned); }}});
+
+}  // namespace
+}  // namespace cudatensor::bench

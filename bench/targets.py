@@ -1,0 +1,121 @@
+"""What a row must reach. A target's `ratio` is None if something that it needs was not measured."""
+
+from dataclasses import dataclass
+
+from results import Result
+
+
+@dataclass(frozen=True)
+class Faster:
+    """At least `factor` times as fast as `peer`, or as the best peer."""
+
+    factor: float
+    peer: str | None = None
+
+    def __str__(self) -> str:
+        return f"≥ {self.factor:g} × {self.peer or 'best'}"
+
+    def ratio(self, result: Result) -> float | None:
+        return result.speedup(self.peer)
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio >= self.factor
+
+
+@dataclass(frozen=True)
+class NearPeer:
+    """At most `factor` times the time of `peer`, or of the best peer."""
+
+    factor: float
+    peer: str | None = None
+
+    def __str__(self) -> str:
+        return f"≤ {self.factor:g} × {self.peer or 'best'}"
+
+    def ratio(self, result: Result) -> float | None:
+        speedup = result.speedup(self.peer)
+        return speedup and 1 / speedup
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio <= self.factor
+
+
+@dataclass(frozen=True)
+class NearFloor:
+    """At most `factor` times the time that it takes to copy the bytes that must move."""
+
+    factor: float
+
+    def __str__(self) -> str:
+        return f"≤ {self.factor:g} × floor"
+
+    def ratio(self, result: Result) -> float | None:
+        return result.over_floor()
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio <= self.factor
+
+
+@dataclass(frozen=True)
+class NearLimit:
+    """At least `share` of the rate at which frames can be supplied at all."""
+
+    share: float
+
+    def __str__(self) -> str:
+        return f"≥ {self.share:g} × limit"
+
+    def ratio(self, result: Result) -> float | None:
+        over = result.over_floor()
+        return over and 1 / over
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio >= self.share
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """No frame is dropped, and 99 in 100 are ready within `milliseconds`."""
+
+    milliseconds: float
+
+    def __str__(self) -> str:
+        return f"none dropped, p99 ≤ {self.milliseconds:g} ms"
+
+    def ratio(self, result: Result) -> float | None:
+        return result.figures["p99_ms"] / self.milliseconds if result.figures else None
+
+    def holds(self, ratio: float, result: Result) -> bool:
+        return ratio <= 1 and result.figures["dropped"] == 0
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Ten times the batch takes at most ten times the time and the memory, which stays flat.
+
+    Two runs of one pipeline differ by some percent, for which the bounds leave room.
+    """
+
+    factor: float = 10.5
+    drift: float = 0.01
+
+    def __str__(self) -> str:
+        return f"≤ {self.factor:g} ×, drift ≤ {self.drift:.0%}"
+
+    def ratio(self, result: Result) -> float | None:
+        """The growth of whichever grows most."""
+        figures = result.figures
+        kinds = ["time_us", "device_mib", "host_mib"] if figures else []
+        return max((figures[f"tenfold_{kind}"] / figures[kind] for kind in kinds), default=None)
+
+    def holds(self, ratio: float, result: Result) -> bool:
+        return ratio <= self.factor and result.figures["drift"] <= self.drift
+
+
+Target = Faster | NearPeer | NearFloor | NearLimit | Prompt | Linear
+
+
+def verdict(target: Target, result: Result) -> bool | None:
+    """Whether the target holds, or None if that is not known."""
+    ratio = target.ratio(result)
+    return None if ratio is None else target.holds(ratio, result)

@@ -1,0 +1,70 @@
+// Usage: pipeline_bench [--memory]
+// Prints GStreamer's version. Then runs the pipeline on each line of its input, and answers with a
+// line of JSON: the time from when all its sinks have a buffer until its end, or null if one of its
+// elements is not installed. With --memory, also the bytes in use as it ran.
+#include <unistd.h>
+
+#include <ctime>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "bench/gpu.hpp"
+#include "bench/pipeline.hpp"
+
+namespace cudatensor::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+size_t resident_bytes() {
+  size_t mapped_pages = 0;
+  size_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+nlohmann::json memory_now() {
+  nlohmann::json bytes{{"host", resident_bytes()}};
+  if constexpr (kWithCuda) bytes["device"] = memory_in_use(Device::cuda());
+  return bytes;
+}
+
+nlohmann::json measure(const std::string& description, bool watches_memory) try {
+  nlohmann::json report;
+  const auto note_memory = [&] {
+    if (watches_memory) report["memory"].push_back(memory_now());
+  };
+  const Pipeline pipeline(description);
+  note_memory();
+  pipeline.preroll();
+
+  const Clock::time_point start = Clock::now();
+  const std::clock_t cpu_start = std::clock();
+  pipeline.play();
+  while (!pipeline.has_ended(50ms)) note_memory();
+  report["seconds"] = std::chrono::duration<double>(Clock::now() - start).count();
+  report["cpu_seconds"] = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
+  note_memory();
+  return report;
+} catch (const Absent&) {
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace cudatensor::bench
+
+int main(int argc, char** argv) try {
+  gst_init(&argc, &argv);
+  const bool watches_memory = argc == 2 && std::string_view(argv[1]) == "--memory";
+  cudatensor::require(argc == 1 || watches_memory, "usage: pipeline_bench [--memory] <PIPELINES");
+  std::cout << cudatensor::gst::take_string(gst_version_string()) << std::endl;
+  for (std::string line; std::getline(std::cin, line);) {
+    std::cout << cudatensor::bench::measure(line, watches_memory) << std::endl;
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "pipeline_bench: " << error.what() << '\n';
+  return 1;
+}
