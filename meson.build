@@ -6,9 +6,12 @@ project('cudatensor', 'cpp',
 )
 
 cpp = meson.get_compiler('cpp')
+pkgconfig = import('pkgconfig')
 root_include = include_directories('.')
 # tensor/ and kernels/ also pass through nvcc, which is only dependable on C++17.
 cpp17 = ['cpp_std=c++17']
+# The default above does not hold in a subproject.
+cpp20 = ['cpp_std=c++20']
 
 # Partial designated initialisers are how options are passed.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
@@ -27,6 +30,14 @@ libcudatensor = shared_library('cudatensor',
   install: true,
 )
 cudatensor_dep = declare_dependency(link_with: libcudatensor, include_directories: root_include)
+meson.override_dependency('cudatensor', cudatensor_dep)
+
+headers = run_command('find', 'tensor', 'kernels', '-name', '*.hpp', '-o', '-name', '*.cuh', check: true)
+install_headers(headers.stdout().split(), subdir: 'cudatensor', preserve_path: true)
+pkgconfig.generate(libcudatensor,
+  description: 'Tensors, streams and kernels for CUDA and the CPU',
+  subdirs: 'cudatensor',
+)
 
 subdir('gst', if_found: dependency('gstreamer-1.0', version: '>= 1.22', required: get_option('gstreamer')))
 subdir('tests', if_found: dependency('gmock', required: get_option('tests')))

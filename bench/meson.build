@@ -39,7 +39,7 @@ if is_variable('plugin')
   )
   executable('live_bench', 'live.cpp',
     dependencies: [
-      gstcudatensor_dep,
+      core_dep,
       dependency('gstreamer-app-1.0', include_type: 'system'),
       dependency('nlohmann_json'),
     ],

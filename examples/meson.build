@@ -1,1 +1,1 @@
-executable('watch-cameras', 'watch_cameras.cpp', dependencies: gstcudatensor_dep)
+executable('watch-cameras', 'watch_cameras.cpp', dependencies: core_dep)

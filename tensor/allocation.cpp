@@ -33,8 +33,13 @@ Block::~Block() {
 }
 
 void Block::keep_until(const Event& event) {
-  const auto covered = [&](const Event& use) { return event.covers(use); };
-  uses_.erase(std::remove_if(uses_.begin(), uses_.end(), covered), uses_.end());
+  // Asking CUDA takes time, and is needed only for memory that is read on ever new streams.
+  constexpr size_t kManyUses = 16;
+  const bool has_many = uses_.size() >= kManyUses;
+  const auto is_moot = [&](const Event& use) {
+    return event.covers(use) || (has_many && use.is_done());
+  };
+  uses_.erase(std::remove_if(uses_.begin(), uses_.end(), is_moot), uses_.end());
   uses_.push_back(event);
 }
 

@@ -1,4 +1,8 @@
-configure_file(output: 'config.hpp', configuration: {'CUDATENSOR_WITH_CUDA': with_cuda.to_int()})
+configure_file(
+  output: 'config.hpp',
+  configuration: {'CUDATENSOR_WITH_CUDA': with_cuda.to_int()},
+  install_dir: get_option('includedir') / 'cudatensor/tensor',
+)
 
 tensor_sources = files(
   'allocation.cpp',

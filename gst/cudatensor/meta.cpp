@@ -5,6 +5,7 @@
 #include <new>
 
 #include "gst/cudatensor/memory.hpp"
+#include "gst/cudatensor/upstream_tensors.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -34,7 +35,7 @@ struct Tensors {
 struct Frames {
   static constexpr const char* kName = "GstCudaFrameBatchMeta";
 
-  std::shared_ptr<const std::vector<VideoFrame>> frames;
+  std::shared_ptr<std::vector<VideoFrame>> frames;  // Copied before a change, if it is shared.
 
   void merge(const Frames& other) { frames = other.frames; }
 };
@@ -111,11 +112,14 @@ std::shared_ptr<Storage> borrow_bytes(GstBuffer* buffer, size_t alignment) {
 }  // namespace
 
 void attach(GstBuffer* buffer, SharedTensor tensor) {
-  Meta<Tensors>::find_or_add(buffer).add(std::move(tensor));
+  Tensors& tensors = Meta<Tensors>::find_or_add(buffer);
+  upstream_tensors::replace(buffer, tensor);
+  tensors.add(std::move(tensor));
 }
 
 void detach(GstBuffer* buffer, std::string_view name) {
   Meta<Tensors>::find_or_add(buffer).remove(name);
+  upstream_tensors::remove(buffer, name);
 }
 
 std::span<const SharedTensor> attached_tensors(GstBuffer* buffer) {
@@ -128,6 +132,23 @@ const SharedTensor* find_attached(GstBuffer* buffer, std::string_view name) {
   const auto found = std::find_if(tensors.begin(), tensors.end(),
                                   [&](const SharedTensor& tensor) { return tensor.name == name; });
   return found != tensors.end() ? &*found : nullptr;
+}
+
+// Attaching replaces upstream's tensor of that name, so if the two differ, upstream's is the newer.
+std::optional<SharedTensor> find_named(GstBuffer* buffer, const std::string& name) {
+  if (auto upstreams = upstream_tensors::find(buffer, name)) return upstreams;
+  const SharedTensor* attached = find_attached(buffer, name);
+  return attached != nullptr ? std::optional(*attached) : std::nullopt;
+}
+
+std::vector<std::string> tensor_names(GstBuffer* buffer) {
+  std::vector<std::string> names;
+  for (const SharedTensor& tensor : attached_tensors(buffer)) names.push_back(tensor.name);
+  for (std::string& name : upstream_tensors::names(buffer)) {
+    if (std::find(names.begin(), names.end(), name) == names.end())
+      names.push_back(std::move(name));
+  }
+  return names;
 }
 
 Ref<GstBuffer> make_tensor_buffer(SharedTensor tensor) {
@@ -155,12 +176,20 @@ SharedTensor payload_of(GstBuffer* buffer, const TensorType& type) {
   return tensor;
 }
 
+std::optional<TensorType> payload_type(GstBuffer* buffer) {
+  const Tensors* meta = Meta<Tensors>::find(buffer);
+  if (meta == nullptr || !meta->payload) return std::nullopt;
+  return meta->payload->type;
+}
+
 Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames) {
   Ref buffer(gst_buffer_new());
   Meta<Frames>::find_or_add(buffer.get()).frames =
-      std::make_shared<const std::vector<VideoFrame>>(std::move(frames));
+      std::make_shared<std::vector<VideoFrame>>(std::move(frames));
   return buffer;
 }
+
+bool is_frame_batch(GstBuffer* buffer) { return Meta<Frames>::find(buffer) != nullptr; }
 
 std::span<const VideoFrame> frames_of(GstBuffer* buffer) {
   const Frames* batch = Meta<Frames>::find(buffer);
@@ -168,6 +197,14 @@ std::span<const VideoFrame> frames_of(GstBuffer* buffer) {
     throw InvalidArgument("the buffer holds no frames; a frame batch must come from cudabatch");
   }
   return *batch->frames;
+}
+
+GstBuffer* writable_frame(GstBuffer* batch, size_t index) {
+  auto& frames = Meta<Frames>::find_or_add(batch).frames;
+  if (frames.use_count() > 1) frames = std::make_shared<std::vector<VideoFrame>>(*frames);
+  Ref<GstBuffer>& frame = frames->at(index).buffer;
+  frame = with_writable_meta(std::move(frame));
+  return frame.get();
 }
 
 void copy_description(GstBuffer* from, GstBuffer* to, Kept kept) {

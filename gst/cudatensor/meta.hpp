@@ -11,7 +11,8 @@
 
 namespace cudatensor::gst {
 
-/// Replaces a tensor of the same name. The buffer must be writable.
+/// Replaces a tensor of the same name, and shows it in upstream's GstTensorMeta too. The buffer
+/// must be writable.
 void attach(GstBuffer* buffer, SharedTensor tensor);
 
 /// Does nothing if there is none of that name. The buffer must be writable.
@@ -23,16 +24,31 @@ std::span<const SharedTensor> attached_tensors(GstBuffer* buffer);
 /// Null if there is none of that name.
 const SharedTensor* find_attached(GstBuffer* buffer, std::string_view name);
 
+/// An attached tensor, or one in upstream's GstTensorMeta. Throws if the latter is unusable.
+std::optional<SharedTensor> find_named(GstBuffer* buffer, const std::string& name);
+
+/// All that find_named() gives, the attached ones first.
+std::vector<std::string> tensor_names(GstBuffer* buffer);
+
 /// A buffer whose payload is `tensor`, with its name, slots and image information as meta.
 Ref<GstBuffer> make_tensor_buffer(SharedTensor tensor);
 
 /// The payload of a buffer under tensor caps, whoever made it. Throws if its size is wrong.
 SharedTensor payload_of(GstBuffer* buffer, const TensorType& type);
 
+/// None unless the buffer comes from make_tensor_buffer().
+std::optional<TensorType> payload_type(GstBuffer* buffer);
+
 Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames);
+
+bool is_frame_batch(GstBuffer* buffer);
 
 /// Throws if the buffer is not a frame batch.
 std::span<const VideoFrame> frames_of(GstBuffer* buffer);
+
+/// The buffer of one frame of a writable batch, to which meta can be added without any other copy
+/// of the batch seeing it.
+GstBuffer* writable_frame(GstBuffer* batch, size_t index);
 
 /// Which meta still holds for a buffer that is made from another.
 enum class Kept {

@@ -43,6 +43,9 @@ class Storage {
   Place place() const { return place_; }
   const Device& device() const { return device_; }
 
+  /// Null unless it is a GPU's memory.
+  const std::shared_ptr<Downloads>& downloads() const { return downloads_; }
+
   /// Its producer calls this before anyone else gets the storage.
   void set_written(const Event& event) { written_ = event; }
 

@@ -58,11 +58,10 @@ Device device_of(GstCudaContext* context) {
 
 // Upstream's own gst_cuda_ensure_element_context() would create another context, and launching in
 // two by turns is ten times as slow as in one.
-Ref<GstContext> wrap_primary_context(int ordinal) {
-  const Device primary = Device::cuda(ordinal);
-  const Ref wrapped(gst_cuda_load_library()
-                        ? gst_cuda_context_new_wrapped(primary.info().context, ordinal)
-                        : nullptr);
+Ref<GstContext> wrap_context(const Device& device) {
+  const DeviceInfo& info = device.info();
+  const Ref wrapped(
+      gst_cuda_load_library() ? gst_cuda_context_new_wrapped(info.context, info.ordinal) : nullptr);
   if (!wrapped) throw CudaError("GStreamer's CUDA library cannot use the NVIDIA driver");
   return Ref(gst_context_new_cuda_context(wrapped.get()));
 }

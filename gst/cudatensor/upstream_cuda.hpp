@@ -1,4 +1,4 @@
-// All use of upstream's CUDA library, and so all differences between GStreamer's versions.
+// All use of upstream's CUDA library. With upstream_tensors.hpp, it hides GStreamer's versions.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,8 @@ namespace cudatensor::gst {
 
 inline constexpr const char* kCudaContextType = "gst.cuda.context";
 
-/// A GPU's primary context, in the form in which upstream's elements share one. Throws CudaError,
-/// with the cause, if the GPU cannot be used.
-Ref<GstContext> wrap_primary_context(int ordinal);
+/// A GPU's context, in the form in which upstream's elements share one. It does not own it.
+Ref<GstContext> wrap_context(const Device& device);
 
 Device device_of(GstContext* context);
 

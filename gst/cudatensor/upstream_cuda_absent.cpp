@@ -4,7 +4,7 @@
 
 namespace cudatensor::gst {
 
-Ref<GstContext> wrap_primary_context(int /*ordinal*/) { throw CudaError(kBuiltWithoutCuda); }
+Ref<GstContext> wrap_context(const Device& /*device*/) { throw CudaError(kBuiltWithoutCuda); }
 
 Device device_of(GstContext* /*context*/) { throw CudaError(kBuiltWithoutCuda); }
 

@@ -100,7 +100,7 @@ Ref<GstContext> ComputeElement::find_context(int device_id) const {
 }
 
 Ref<GstContext> ComputeElement::announce_primary_context(int device_id) const {
-  Ref<GstContext> context = wrap_primary_context(std::max(device_id, 0));
+  Ref<GstContext> context = wrap_context(Device::cuda(std::max(device_id, 0)));
   gst_element_post_message(
       element(), gst_message_new_have_context(GST_OBJECT(element()), Ref(context).release()));
   return context;

@@ -26,9 +26,8 @@ std::span<const VideoFrame> Input::frames() const {
 }
 
 SharedTensor Input::tensor(const std::string& name, Job& job) const {
-  if (const SharedTensor* attached = find_attached(buffer(), name.empty() ? "image" : name)) {
-    return with_slots(*attached);
-  }
+  if (auto named = find_named(buffer(), name.empty() ? "image" : name))
+    return with_slots(std::move(*named));
   const bool means_payload = name.empty() || name == "payload";
   if (tensor_ && (means_payload || name == tensor_->name)) return with_slots(*tensor_);
   if (frame_ && means_payload) return unpack_frame(job);
@@ -36,9 +35,8 @@ SharedTensor Input::tensor(const std::string& name, Job& job) const {
   std::string names = is_batch()                          ? ""
                       : tensor_ && !tensor_->name.empty() ? tensor_->name
                                                           : "payload";
-  for (const SharedTensor& tensor : attached_tensors(buffer())) {
-    names += (names.empty() ? "" : ", ") + tensor.name;
-  }
+  for (const std::string& other : tensor_names(buffer()))
+    names += (names.empty() ? "" : ", ") + other;
   throw InvalidArgument(concat(
       means_payload ? "a frame batch needs an attached tensor, as from cudaresize output=attach"
                     : concat("the buffer has no tensor named \"", name, '"'),

@@ -38,13 +38,14 @@ plugin = shared_module('gstcudatensor',
   'urisrc_watch.cpp',
   cpp_args: '-DCUDATENSOR_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [
-    gstcudatensor_dep,
+    core_dep,
     dependency('gstreamer-rtsp-1.0', include_type: 'system'),
     dependency('libpng', include_type: 'system'),
     dependency('nlohmann_json'),
   ],
   gnu_symbol_visibility: 'hidden',
+  override_options: cpp20,
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
+  install_rpath: '$ORIGIN/..',
 )
-

@@ -9,8 +9,8 @@ namespace cudatensor::gst {
 
 void load_own_plugin() {
   namespace fs = std::filesystem;
-  const fs::path in_build = fs::read_symlink("/proc/self/exe").parent_path() / "../elements";
-  for (const fs::path& folder : {in_build, fs::path(CUDATENSOR_PLUGIN_DIR)}) {
+  const fs::path own = fs::read_symlink("/proc/self/exe").parent_path();
+  for (const fs::path& folder : {own / "../elements", own / CUDATENSOR_PLUGIN_DIR}) {
     if (Ref(gst_plugin_load_file((folder / "libgstcudatensor.so").c_str(), nullptr))) return;
   }
 }

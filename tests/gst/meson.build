@@ -9,7 +9,7 @@ sources = files(
   'sink_test.cpp',
 )
 tsan_sources = get_option('b_sanitize') == 'thread' ? files('tsan_glib.cpp') : []
-pipeline_deps = [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
+pipeline_deps = [core_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
 pipeline_dep = declare_dependency(
   link_whole: static_library('test-pipeline', 'pipeline.cpp',
     tsan_sources,

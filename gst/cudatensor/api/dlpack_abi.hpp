@@ -1,0 +1,48 @@
+// The binary layout of DLPack 1, as far as we use it. Distributions' dlpack.h is often too old.
+#pragma once
+
+#include <cstdint>
+
+namespace cudatensor::dlpack {
+
+inline constexpr uint32_t kMajorVersion = 1;
+inline constexpr uint64_t kReadOnly = 1;
+
+enum class DeviceKind : int32_t { cpu = 1, cuda = 2, cuda_pinned = 3, cuda_managed = 13 };
+enum class NumberKind : uint8_t { integer = 0, unsigned_integer = 1, ieee_float = 2, bfloat = 4 };
+
+struct ItemType {
+  NumberKind kind;
+  uint8_t bits;
+  uint16_t lanes;
+
+  friend bool operator==(const ItemType&, const ItemType&) = default;
+};
+
+struct View {
+  void* data;
+  DeviceKind device_kind;
+  int32_t device;
+  int32_t rank;
+  ItemType type;
+  int64_t* sizes;
+  int64_t* strides;  ///< In items. Null: dense, in C order.
+  uint64_t byte_offset;
+};
+
+struct Legacy {
+  View view;
+  void* owner;
+  void (*deleter)(Legacy*);
+};
+
+struct Versioned {
+  uint32_t major = kMajorVersion;
+  uint32_t minor = 0;
+  void* owner;
+  void (*deleter)(Versioned*);
+  uint64_t flags = kReadOnly;
+  View view;
+};
+
+}  // namespace cudatensor::dlpack

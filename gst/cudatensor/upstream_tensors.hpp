@@ -1,0 +1,24 @@
+// All use of upstream's GstTensorMeta. Before GStreamer 1.26 there is none, and these do nothing.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gst/cudatensor/ref.hpp"
+#include "gst/cudatensor/shared_tensor.hpp"
+
+namespace cudatensor::gst::upstream_tensors {
+
+/// The ids of those whose type we can read.
+std::vector<std::string> names(GstBuffer* buffer);
+
+/// Throws if its type, shape or size is unusable.
+std::optional<SharedTensor> find(GstBuffer* buffer, const std::string& name);
+
+/// The entry shares the tensor's memory. The buffer must be writable.
+void replace(GstBuffer* buffer, const SharedTensor& tensor);
+void remove(GstBuffer* buffer, std::string_view name);
+
+}  // namespace cudatensor::gst::upstream_tensors
