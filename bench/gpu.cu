@@ -8,7 +8,7 @@
 namespace cudatensor::bench {
 namespace {
 
-// torch_peers.py times by the same method, with the same numbers.
+// python_peers.py times by the same method, with the same numbers.
 constexpr size_t kFlushBytes = size_t{512} << 20;
 // One read empties the L2. The others keep the GPU busy until the host has queued all of a run, so
 // that events time the GPU alone for every contender.
@@ -65,6 +65,22 @@ std::string cuda_version() {
   int runtime = 0;
   check_cuda(cudaRuntimeGetVersion(&runtime), "cannot read CUDA's version");
   return concat(runtime / 1000, '.', runtime % 1000 / 10);
+}
+
+size_t peak_allocation(const std::function<void()>& work, const Stream& stream) {
+  cudaMemPool_t pool = nullptr;
+  check_cuda(cudaDeviceGetMemPool(&pool, stream.device().info().ordinal), "cannot find the pool");
+  const auto read = [&](cudaMemPoolAttr attribute) {
+    uint64_t bytes = 0;
+    stream.synchronize();
+    check_cuda(cudaMemPoolGetAttribute(pool, attribute, &bytes), "cannot ask the pool");
+    return bytes;
+  };
+  const uint64_t before = read(cudaMemPoolAttrUsedMemCurrent);
+  uint64_t zero = 0;
+  check_cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &zero), "cannot reset it");
+  work();
+  return std::max(before, read(cudaMemPoolAttrUsedMemHigh));
 }
 
 size_t memory_in_use(const Device& device) {

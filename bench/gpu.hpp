@@ -21,6 +21,9 @@ Timings time_on_gpu(const std::function<void()>& work, int runs, const Stream& s
 /// Such as "13.0".
 std::string cuda_version();
 
+/// The most bytes that this program has allocated on the GPU at any time during `work`.
+size_t peak_allocation(const std::function<void()>& work, const Stream& stream);
+
 /// The bytes of the GPU's memory that are in use, by anyone.
 size_t memory_in_use(const Device& device);
 

@@ -3,9 +3,13 @@
 #include "bench/harness.hpp"
 
 #include <benchmark/benchmark.h>
+#include <sys/file.h>
 
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <iostream>
+#include <memory>
 #include <random>
 #include <span>
 #include <sstream>
@@ -15,7 +19,19 @@
 namespace cudatensor::bench {
 namespace {
 
-constexpr int kRuns = 30;  // As for the peers in Python.
+// The sweep sets these, for the peers in Python too.
+const char* setting(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : fallback;
+}
+
+// Several programs may prepare and check at once. Only the holder of this lock times.
+auto take_turn() {
+  const char* path = setting("CUDATENSOR_BENCH_LOCK", "/proc/self/exe");
+  std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path, "r"), std::fclose);
+  require(file && flock(fileno(file.get()), LOCK_EX) == 0, "cannot lock ", path);
+  return file;
+}
 
 std::map<std::string, std::vector<Contender>>& families() {
   static std::map<std::string, std::vector<Contender>> by_name;
@@ -28,11 +44,13 @@ double median(std::vector<double> samples) {
 }
 
 Timings time_runs(const std::function<void()>& work, const Stream& stream) {
+  const int runs = std::max(std::stoi(setting("CUDATENSOR_BENCH_RUNS", "30")), 1);
+  const auto turn = take_turn();
   if constexpr (kWithCuda) {
-    if (stream.is_cuda()) return time_on_gpu(work, kRuns, stream);
+    if (stream.is_cuda()) return time_on_gpu(work, runs, stream);
   }
   std::vector<double> seconds;
-  for (int run = 0; run < kRuns; ++run) {
+  for (int run = 0; run < runs; ++run) {
     const auto start = std::chrono::steady_clock::now();
     work();
     seconds.push_back(
@@ -41,7 +59,16 @@ Timings time_runs(const std::function<void()>& work, const Stream& stream) {
   return {seconds, seconds};
 }
 
-void add_row(const std::string& argument, const Stream& stream) {
+// Returns the most bytes held on the GPU meanwhile, inputs and outputs included.
+size_t run_once(const std::function<void()>& work, const Stream& stream) {
+  if constexpr (kWithCuda) {
+    if (stream.is_cuda()) return peak_allocation(work, stream);
+  }
+  work();
+  return 0;
+}
+
+void add_row(const std::string& argument, const Device& device) {
   std::istringstream fields(argument);
   std::string row;
   std::string family;
@@ -54,9 +81,10 @@ void add_row(const std::string& argument, const Stream& stream) {
   }
 
   for (const Contender& contender : families()[family]) {
-    if (!stream.is_cuda() && contender.name != "ours") continue;
+    if (!device.is_cuda() && contender.name != "ours") continue;
     const auto run = [=](benchmark::State& state) {
-      Trial trial(state, parameters, stream);
+      // A new stream has no scratch memory left from the last row.
+      Trial trial(state, parameters, Stream(device));
       contender.run(trial);
       if (state.iterations() == 0 && !state.error_occurred()) state.SkipWithError("unsuited");
     };
@@ -87,6 +115,10 @@ int64_t Trial::parameter(const std::string& name) const {
   return parameters_.at(name);
 }
 
+int64_t Trial::parameter(const std::string& name, int64_t fallback) const {
+  return parameters_.count(name) == 1 ? parameters_.at(name) : fallback;
+}
+
 void Trial::set_floor_bytes(int64_t bytes) {
   state_.counters["floor_bytes"] = static_cast<double>(bytes);
 }
@@ -94,8 +126,7 @@ void Trial::set_floor_bytes(int64_t bytes) {
 void Trial::report_absent() { state_.SkipWithError("absent"); }
 
 void Trial::measure(const std::function<void()>& work, const std::function<bool()>& is_right) {
-  work();
-  stream_.synchronize();
+  state_.counters["device_bytes"] = static_cast<double>(run_once(work, stream_));
   if (!is_right()) {
     state_.SkipWithError("wrong result");
     return;
@@ -123,15 +154,15 @@ int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
   const std::span<char*> arguments(argv + 1, argv + argc);
   const bool on_cpu = !arguments.empty() && std::string_view(arguments[0]) == "--cpu";
-  const Stream stream(on_cpu ? Device::cpu() : Device::cuda());
-  const DeviceScope scope(stream.device());
+  const Device device = on_cpu ? Device::cpu() : Device::cuda();
+  const DeviceScope scope(device);
   if (arguments.empty()) {
-    std::cout << bench::describe(stream.device()) << '\n';
+    std::cout << bench::describe(device) << '\n';
     return 0;
   }
-  for (const char* row : arguments.subspan(on_cpu ? 1 : 0)) bench::add_row(row, stream);
+  for (const char* row : arguments.subspan(on_cpu ? 1 : 0)) bench::add_row(row, device);
   benchmark::RunSpecifiedBenchmarks();
-  benchmark::ClearRegisteredBenchmarks();  // They hold the stream, which must not outlive CUDA.
+  benchmark::ClearRegisteredBenchmarks();  // They hold the device, which must not outlive CUDA.
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "kernel_bench: " << error.what() << '\n';

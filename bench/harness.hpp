@@ -27,6 +27,7 @@ class Trial {
 
   const Stream& stream() const { return stream_; }
   int64_t parameter(const std::string& name) const;
+  int64_t parameter(const std::string& name, int64_t fallback) const;
 
   template <class T, int N>
   DeviceTensor<T, N> to_device(const std::vector<T>& items, const int64_t (&sizes)[N]) const {

@@ -63,30 +63,34 @@ def run_program(programs: Path, rows: list[Row], bytes_per_us: float | None) -> 
             result.floor = run["floor_bytes"] / bytes_per_us
         if contender == OURS and not error:
             result.figures["host_us"] = run["host_us"]
+            result.figures["device_mib"] = run["device_bytes"] / 2**20
     return results
 
 
-def add_torch(rows: list[Row], results: dict[str, Result]) -> str:
-    """Returns PyTorch's version."""
+def add_python_peers(rows: list[Row], results: dict[str, Result]) -> str:
+    """Returns their versions."""
     wanted = json.dumps([(row.family, row.parameters) for row in rows])
-    script = Path(__file__).with_name("torch_peers.py")
+    script = Path(__file__).with_name("python_peers.py")
     report = json.loads(output_of("python3", script, stdin=wanted))
+    if report is None or report["versions"]["CV-CUDA"] is None:
+        for resize in (row for row in rows if "frames" in row.parameters):
+            results[resize.name].absent.append("CV-CUDA")
     if report is None:
-        for result in results.values():
-            result.absent.append("torch")
+        for row in rows:
+            results[row.name].absent.append("torch")
         return "no PyTorch for CUDA"
     for row, times in zip(rows, report["times"], strict=True):
         for contender, time in times.items():
             results[row.name].add(contender, time)
-    return f"PyTorch {report['version']}"
+    return ", ".join(f"{name} {version}" for name, version in report["versions"].items() if version)
 
 
 def measure_on_gpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
     """The software and the bandwidth, in words, and each row's result."""
     read_and_written = 2 * bandwidth(programs, "copy", GIB)
     results = run_program(programs, rows, read_and_written)
-    torch = add_torch(rows, results)
-    return f"{torch}; a copy moves {read_and_written / 1e3:,.0f} GB/s", results
+    peers = add_python_peers(rows, results)
+    return f"{peers}; a copy moves {read_and_written / 1e3:,.0f} GB/s", results
 
 
 def measure_on_cpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:

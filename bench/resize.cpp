@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstring>
 #include <random>
-#include <set>
 
 #include "tests/support/resize_reference.hpp"
 
@@ -12,19 +11,43 @@ namespace {
 
 constexpr int kPitchAlignment = 256;  // As decoders give.
 
+constexpr PixelFormat kP010{
+    ColorModel::yuv, {{{0, 0, 1, 0, 0, 10, 6}, {1, 0, 2, 1, 1, 10, 6}, {1, 1, 2, 1, 1, 10, 6}}}, 2};
+
 test::Samples samples_of(const Picture& picture, const std::vector<uint8_t>* planes) {
-  const int span = picture.format.model == ColorModel::yuv ? 2 : 1;
-  test::Samples samples{picture.format.model, picture.size, {}, {8, 8, 8}, span, span,
-                        picture.color};
-  for (const Component& at : picture.format.components) {
-    test::Grid& grid = samples.components.emplace_back(
-        picture.size.width >> at.log2_subsampling_x, picture.size.height >> at.log2_subsampling_y);
+  const PixelFormat& format = picture.format;
+  const int span = format.model == ColorModel::yuv ? 2 : 1;
+  const int depth = format.components[0].depth;
+  test::Samples samples{format.model, picture.size, {},           {depth, depth, depth},
+                        span,         span,         picture.color};
+  for (const Component& at : format.components) {
+    test::Grid& grid =
+        samples.components.emplace_back(divide_up(picture.size.width, 1 << at.log2_subsampling_x),
+                                        divide_up(picture.size.height, 1 << at.log2_subsampling_y));
     for (int y = 0; y < grid.height; ++y) {
       const uint8_t* row = &planes[at.plane][y * picture.planes[at.plane].stride];
-      for (int x = 0; x < grid.width; ++x) grid.at(x, y) = row[at.offset + x * at.step];
+      for (int x = 0; x < grid.width; ++x) {
+        const uint8_t* word = &row[(at.offset + x * at.step) * format.word_bytes];
+        grid.at(x, y) = (format.word_bytes == 2 ? word[0] | word[1] << 8 : word[0]) >> at.shift;
+      }
     }
   }
   return samples;
+}
+
+// How many of a plane's `rows` have a weight in `height` rows of a filter that is not widened.
+int64_t rows_with_weight(int rows, int height, Method method) {
+  const int reach = method == Method::bicubic ? 2 : 1;
+  std::set<int> read;
+  for (int y = 0; y < height && rows > 0; ++y) {
+    const double position = (y + 0.5) * rows / height - 0.5;
+    const int below = static_cast<int>(std::floor(position));
+    read.insert(std::clamp(below, 0, rows - 1));
+    for (int tap = 1 - reach; position > below && tap <= reach; ++tap) {
+      read.insert(std::clamp(below + tap, 0, rows - 1));
+    }
+  }
+  return std::ssize(read);
 }
 
 template <const PixelFormat& Format>
@@ -38,6 +61,8 @@ void ours(Trial& trial) {
 }
 
 const Family kNv12("letterbox_nv12", {{"ours", ours<formats::nv12>}, {"NPP", npp_chain}});
+const Family kI420("letterbox_i420", {{"ours", ours<formats::i420>}});
+const Family kTenBit("letterbox_p010", {{"ours", ours<kP010>}});
 const Family kRgb("letterbox_rgb", {{"ours", ours<formats::rgb>}, {"NPP", npp_batch_resize}});
 const Family kAntialias("antialias", {{"ours", ours<formats::planar_rgb>}});
 
@@ -52,27 +77,34 @@ ResizeProblem::ResizeProblem(Trial& trial, const PixelFormat& format) : stream_(
   image_size_ = {side, side};
   options_.antialias = !is_yuv && !is_packed;
   options_.fit.keep_ratio = options_.fit.keep_center = !options_.antialias;
+  options_.method = trial.parameter("cubic", 0) != 0 ? Method::bicubic : Method::bilinear;
   options_.pad_value = {114, 114, 114};
 
+  const int alignment = static_cast<int>(trial.parameter("align", kPitchAlignment));
   for (int frame = 0; frame < count; ++frame) {
     Picture picture{
         format, {parameter("width"), parameter("height")}, {}, {!is_yuv, 0.2126, 0.0722, true}};
     for (int plane = 0; plane < kMaxPlanes; ++plane) {
       const PlaneExtent extent = plane_extent(format, picture.size, plane);
-      const int stride = round_up(extent.row_bytes, kPitchAlignment);
-      const size_t bytes = host_planes_.emplace_back(stride * extent.rows).size();
+      const int stride = round_up(extent.row_bytes, alignment);
+      const size_t bytes = static_cast<size_t>(stride) * extent.rows;
       picture.planes[plane] = {static_cast<uint8_t*>(planes_.emplace_back(bytes, stream_).data()),
                                stride};
     }
-    frames_.push_back({picture});
-    fill(frame, false);
+    frames_.push_back({picture, {}, {.transpose = trial.parameter("turned", 0) != 0}});
+  }
+  host_planes_.resize(planes_.size());
+  for (const int frame : checked_frames()) fill(frame, false);
+  // The frames between repeat the first, in memory of their own.
+  for (size_t i = kMaxPlanes; i + kMaxPlanes < planes_.size(); ++i) {
+    copy_bytes(planes_[i % kMaxPlanes].data(), planes_[i].data(), planes_[i].size(), stream_);
   }
 
   const int bits = parameter("bits");
   const DType dtype = bits == 8 ? DType::uint8 : bits == 16 ? DType::float16 : DType::float32;
   output_ = Allocation(int64_t{count} * 3 * side * side * size_of(dtype), stream_);
   zero_bytes(output_.data(), output_.size(), stream_);
-  images_ = is_packed
+  images_ = dtype == DType::uint8
                 ? AnyTensor(output_.data(), dtype, {count, side, side, 3}).permute({0, 3, 1, 2})
                 : AnyTensor(output_.data(), dtype, {count, 3, side, side});
 }
@@ -81,6 +113,7 @@ void ResizeProblem::fill(int frame, bool smooth) {
   std::mt19937_64 engine(frame);
   for (int plane = 0; plane < kMaxPlanes; ++plane) {
     std::vector<uint8_t>& bytes = host_planes_[frame * kMaxPlanes + plane];
+    bytes.resize(planes_[frame * kMaxPlanes + plane].size());
     const int stride = frames_[frame].picture.planes[plane].stride;
     if (smooth) {
       for (int i = 0; i < std::ssize(bytes); ++i) {
@@ -91,7 +124,7 @@ void ResizeProblem::fill(int frame, bool smooth) {
     } else {
       for (size_t i = 0; i < bytes.size(); i += sizeof(uint64_t)) {
         const uint64_t noise = engine();
-        std::memcpy(&bytes[i], &noise, sizeof(noise));
+        std::memcpy(&bytes[i], &noise, std::min(sizeof(noise), bytes.size() - i));
       }
     }
     copy_bytes(bytes.data(), planes_[frame * kMaxPlanes + plane].data(), bytes.size(), stream_);
@@ -101,25 +134,22 @@ void ResizeProblem::fill(int frame, bool smooth) {
 
 int64_t ResizeProblem::floor_bytes() const {
   const Picture& picture = frames_[0].picture;
+  const int height = frames_[0].orientation.transpose ? content().width : content().height;
   int64_t input = 0;
   for (int plane = 0; plane < kMaxPlanes; ++plane) {
-    const PlaneExtent extent = plane_extent(picture.format, picture.size, plane);
-    std::set<double> rows;
-    for (int y = 0; y < content().height; ++y) {
-      const double position = (y + 0.5) * extent.rows / content().height - 0.5;
-      rows.insert({std::floor(position), std::ceil(position)});
-    }
-    input += extent.row_bytes * (options_.antialias ? extent.rows : std::ssize(rows));
+    const auto [row_bytes, rows] = plane_extent(picture.format, picture.size, plane);
+    input +=
+        row_bytes * (options_.antialias ? rows : rows_with_weight(rows, height, options_.method));
   }
   return input * std::ssize(frames_) + static_cast<int64_t>(output_.size());
 }
 
 bool ResizeProblem::is_within(double levels) const {
   bool is_right = true;
-  for (const int frame : std::set{0, static_cast<int>(frames_.size()) - 1}) {
+  for (const int frame : checked_frames()) {
     const auto expected = test::reference_resize(
-        samples_of(frames_[frame].picture, &host_planes_[frame * kMaxPlanes]), {}, image_size_,
-        options_);
+        samples_of(frames_[frame].picture, &host_planes_[frame * kMaxPlanes]),
+        {{}, frames_[frame].orientation}, image_size_, options_);
     std::vector<std::byte> bytes(output_.size() / frames_.size());
     copy_bytes(images_.slice(0, frame, frame + 1).data(), bytes.data(), bytes.size(), stream_);
     stream_.synchronize();
@@ -141,11 +171,10 @@ bool ResizeProblem::is_within(double levels) const {
 }
 
 bool ResizeProblem::is_roughly_right(const std::function<void()>& work) {
-  const int last = static_cast<int>(frames_.size()) - 1;
-  for (const int frame : {0, last}) fill(frame, true);
+  for (const int frame : checked_frames()) fill(frame, true);
   work();
   const bool is_right = is_within(6);
-  for (const int frame : {0, last}) fill(frame, false);
+  for (const int frame : checked_frames()) fill(frame, false);
   return is_right;
 }
 

@@ -1,5 +1,8 @@
-// `frames` frames of `width` x `height` into images of `side` pixels square.
+// `frames` frames of `width` x `height` into images of `side` pixels square. Optional: `align`, of
+// which each stride is a multiple; `cubic`; `turned`, which transposes.
 #pragma once
+
+#include <set>
 
 #include "bench/harness.hpp"
 #include "kernels/resize/resize.hpp"
@@ -8,8 +11,8 @@ namespace cudatensor::bench {
 
 class ResizeProblem {
  public:
-  /// NV12 is letterboxed into planar floats, RGB into interleaved bytes, and planar RGB is
-  /// stretched into planar floats with antialiasing.
+  /// Planar RGB is stretched with antialiasing, and the other formats are letterboxed. Images of
+  /// bytes are interleaved, and those of floats planar.
   ResizeProblem(Trial& trial, const PixelFormat& format);
 
   const std::vector<Frame>& frames() const { return frames_; }
@@ -29,13 +32,14 @@ class ResizeProblem {
   bool is_roughly_right(const std::function<void()>& work);
 
  private:
+  std::set<int> checked_frames() const { return {0, static_cast<int>(frames_.size()) - 1}; }
   void fill(int frame, bool smooth);
 
   const Stream& stream_;
   Size image_size_;
   ResizeOptions options_;
-  std::vector<std::vector<uint8_t>> host_planes_;  // kMaxPlanes for each frame.
-  std::vector<Allocation> planes_;
+  std::vector<Allocation> planes_;                 // kMaxPlanes for each frame.
+  std::vector<std::vector<uint8_t>> host_planes_;  // Their bytes, for the frames checked.
   std::vector<Frame> frames_;
   Allocation output_;
   AnyTensor images_;

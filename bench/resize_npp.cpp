@@ -28,15 +28,20 @@ NppStreamContext context_for(const Stream& stream) {
           cudaStreamNonBlocking};
 }
 
+int method_of(const ResizeProblem& problem) {
+  return problem.options().method == Method::bicubic ? NPPI_INTER_CUBIC : NPPI_INTER_LINEAR;
+}
+
 NppiSize to_npp(const Size& size) { return {size.width, size.height}; }
 NppiRect to_npp(const Rect& rect) { return {rect.x, rect.y, rect.width, rect.height}; }
 
 }  // namespace
 
 // For each frame: to RGB, pad, resize, to float, scale, to planes. NPP has no such chain in
-// float16.
+// float16, or for odd sizes.
 void npp_chain(Trial& trial) {
-  if (trial.parameter("bits") != 32) return;
+  const bool is_odd = trial.parameter("width") % 2 != 0 || trial.parameter("height") % 2 != 0;
+  if (trial.parameter("bits") != 32 || trial.parameter("turned", 0) != 0 || is_odd) return;
   ResizeProblem p(trial, formats::nv12);
   const NppStreamContext context = context_for(trial.stream());
   const Size from = p.frames()[0].picture.size;
@@ -59,7 +64,7 @@ void npp_chain(Trial& trial) {
       check(nppiResize_8u_C3R_Ctx(rgb.data(), 3 * from.width, to_npp(from), to_npp(Rect::of(from)),
                                   boxed.view()[content.y][content.x].data(), 3 * to.width,
                                   to_npp(content.size()), to_npp(Rect::of(content.size())),
-                                  NPPI_INTER_LINEAR, context));
+                                  method_of(p), context));
       check(nppiConvert_8u32f_C3R_Ctx(boxed.data(), 3 * to.width, floats.data(), 12 * to.width, to,
                                       context));
       check(nppiMulC_32f_C3IR_Ctx(scale, floats.data(), 12 * to.width, to, context));
@@ -72,6 +77,7 @@ void npp_chain(Trial& trial) {
 
 // The borders are drawn once, outside the timing.
 void npp_batch_resize(Trial& trial) {
+  if (trial.parameter("bits") != 8 || trial.parameter("turned", 0) != 0) return;
   ResizeProblem p(trial, formats::rgb);
   const NppStreamContext context = context_for(trial.stream());
   const Size from = p.frames()[0].picture.size;
@@ -90,7 +96,7 @@ void npp_batch_resize(Trial& trial) {
 
   const auto work = [&] {
     check(nppiResizeBatch_8u_C3R_Ctx(to_npp(from), to_npp(Rect::of(from)), to_npp(content.size()),
-                                     to_npp(Rect::of(content.size())), NPPI_INTER_LINEAR,
+                                     to_npp(Rect::of(content.size())), method_of(p),
                                      static_cast<NppiResizeBatchCXR*>(table.data()), list.size(),
                                      context));
   };

@@ -1,25 +1,11 @@
-"""PyTorch's contenders, timed by the same method as those of gpu.cu.
+"""PyTorch's contenders, which python_peers.py times."""
 
-A program of its own, for whichever Python has PyTorch. It reads a JSON list of families and their
-parameters, and prints its version and each one's times; or null, if there is no PyTorch for CUDA.
-"""
-
-import json
-import statistics
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-try:
-    import torch  # type: ignore[import-not-found, unused-ignore]
-except ImportError:
-    print("null")
-    sys.exit()
-
-RUNS = 30
-FLUSH_BYTES = 512 << 20
-FLUSH_READS = 4
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 
 @dataclass(frozen=True)
@@ -78,47 +64,83 @@ def resize_trial(work: Callable[..., Any], inputs: list[Any], tolerance: float) 
     )
 
 
-def letterbox(planes: Any, height: int, side: int, pad_value: float) -> Any:
-    top = (side - height) // 2
-    return torch.nn.functional.pad(planes, (0, 0, top, side - height - top), value=pad_value)
-
-
-def bilinear(planes: Any, height: int, width: int, antialias: bool = False) -> Any:
+def interpolate(
+    planes: Any, height: int, width: int, cubic: int = 0, antialias: bool = False
+) -> Any:
+    mode = "bicubic" if cubic else "bilinear"
     return torch.nn.functional.interpolate(
-        planes.float(), (height, width), mode="bilinear", antialias=antialias
+        planes.float(), (height, width), mode=mode, antialias=antialias
     )
 
 
-def letterbox_nv12(frames: int, width: int, height: int, side: int, bits: int) -> Trial:
-    rows = round(height * side / width)
+def upright(images: Any, turned: int) -> Any:
+    return images.mT.contiguous() if turned else images
+
+
+def letterbox(planes: Any, side: int, pad_value: float, turned: int) -> Any:
+    spare = side - planes.shape[2]
+    padded = torch.nn.functional.pad(
+        planes, (0, 0, spare // 2, spare - spare // 2), value=pad_value
+    )
+    return upright(padded, turned)
+
+
+def letterbox_yuv(
+    layout: str, frames: int, width: int, height: int, side: int, bits: int, **options: int
+) -> Trial:
+    rows, cubic = round(height * side / width), options.get("cubic", 0)
+    unit = 256 if layout == "p010" else 1
 
     def work(luma: Any, chroma: Any) -> Any:
-        y = (bilinear(luma, rows, side) - 16) / 219
-        u, v = ((bilinear(chroma.permute(0, 3, 1, 2), rows, side) - 128) / 224).split(1, dim=1)
+        y = (interpolate(luma, rows, side, cubic) - 16 * unit) / (219 * unit)
+        u, v = ((interpolate(chroma, rows, side, cubic) - 128 * unit) / (224 * unit)).split(
+            1, dim=1
+        )
         rgb = torch.cat([y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u], dim=1)
         dtype = torch.float16 if bits == 16 else torch.float32
-        return letterbox(rgb.clamp(0, 1).to(dtype), rows, side, 114 / 255)
+        return letterbox(rgb.clamp(0, 1).to(dtype), side, 114 / 255, options.get("turned", 0))
 
-    planes = [
-        random_bytes(frames, 1, height, width),
-        random_bytes(frames, height // 2, width // 2, 2),
-    ]
-    return resize_trial(work, planes, 1 / 255)
+    def samples(*shape: int) -> Any:
+        return (
+            random_bytes(*shape[:-1], 2 * shape[-1]).view(torch.uint16)
+            if unit > 1
+            else random_bytes(*shape)
+        )
+
+    half = ((height + 1) // 2, (width + 1) // 2)
+    chroma = (
+        samples(frames, 2, *half)
+        if layout == "i420"
+        else samples(frames, *half, 2).permute(0, 3, 1, 2)
+    )
+    return resize_trial(work, [samples(frames, 1, height, width), chroma], 1 / 255)
 
 
-def letterbox_rgb(frames: int, width: int, height: int, side: int, **_: int) -> Trial:
-    rows = round(height * side / width)
+def letterbox_rgb(
+    frames: int, width: int, height: int, side: int, bits: int, **options: int
+) -> Trial:
+    rows, cubic, turned = (
+        round(height * side / width),
+        options.get("cubic", 0),
+        options.get("turned", 0),
+    )
 
     def work(pixels: Any) -> Any:
-        resized = bilinear(pixels.permute(0, 3, 1, 2), rows, side).round().to(torch.uint8)
-        return letterbox(resized, rows, side, 114)
+        resized = interpolate(pixels.permute(0, 3, 1, 2), rows, side, cubic)
+        levels = resized.clamp(0, 255) if cubic else resized
+        if bits == 8:
+            return letterbox(levels.round().to(torch.uint8), side, 114, turned)
+        return letterbox(levels / 255, side, 114 / 255, turned)
 
-    return resize_trial(work, [random_bytes(frames, height, width, 3)], 1)
+    return resize_trial(work, [random_bytes(frames, height, width, 3)], 1 if bits == 8 else 1 / 255)
 
 
-def antialias(frames: int, width: int, height: int, side: int, **_: int) -> Trial:
+def antialias(frames: int, width: int, height: int, side: int, **options: int) -> Trial:
+    cubic, turned = options.get("cubic", 0), options.get("turned", 0)
     return resize_trial(
-        lambda planes: bilinear(planes, side, side, antialias=True) / 255,
+        lambda planes: upright(
+            interpolate(planes, side, side, cubic, antialias=True) / 255, turned
+        ),
         [random_bytes(frames, 3, height, width)],
         1 / 255,
     )
@@ -126,46 +148,12 @@ def antialias(frames: int, width: int, height: int, side: int, **_: int) -> Tria
 
 # For each family, its contenders by name. Each is called with a row's parameters.
 FAMILIES: dict[str, dict[str, Callable[..., Trial]]] = {
-    "letterbox_nv12": {"torch": letterbox_nv12},
+    "letterbox_nv12": {"torch": partial(letterbox_yuv, "nv12")},
+    "letterbox_i420": {"torch": partial(letterbox_yuv, "i420")},
+    "letterbox_p010": {"torch": partial(letterbox_yuv, "p010")},
     "letterbox_rgb": {"torch": letterbox_rgb},
     "antialias": {"torch": antialias},
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
     "statistics": {"torch": nine_statistics},
 }
-
-
-def measure(trial: Trial) -> float | None:
-    """The median time on the GPU in microseconds, or None if the result is wrong."""
-    if not trial.is_right(trial.work()):
-        return None
-    flush = torch.zeros(FLUSH_BYTES // 4, device="cuda")
-    event: Any = torch.cuda.Event
-    start, stop = event(enable_timing=True), event(enable_timing=True)
-    times: list[float] = []
-    for _ in range(RUNS):
-        for _ in range(FLUSH_READS):
-            flush.sum()
-        start.record()
-        trial.work()
-        stop.record()
-        stop.synchronize()
-        times.append(start.elapsed_time(stop) * 1e3)
-    return statistics.median(times)
-
-
-def measure_family(family: str, parameters: dict[str, int]) -> dict[str, float | None]:
-    contenders = FAMILIES.get(family, {})
-    return {name: measure(prepare(**parameters)) for name, prepare in contenders.items()}
-
-
-def main() -> None:
-    report = None
-    if torch.cuda.is_available():
-        times = [measure_family(*row) for row in json.load(sys.stdin)]
-        report = {"version": torch.__version__, "times": times}
-    print(json.dumps(report))
-
-
-if __name__ == "__main__":
-    main()

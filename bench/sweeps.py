@@ -1,0 +1,66 @@
+"""The series of points that sweep.py measures around the benchmark's rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Series:
+    """Each of `steps` changes some of a family's `parameters` to make a point.
+
+    Successive points are neighbours, so put a point on each side of a change of algorithm.
+    """
+
+    name: str
+    family: str
+    parameters: dict[str, int]
+    steps: list[dict[str, int]]
+
+
+def vary(**values: Iterable[int]) -> list[dict[str, int]]:
+    """vary(a=[1, 2], b=[3, 4]) gives the steps a=1 b=3 and a=2 b=4."""
+    return [dict(zip(values, step, strict=True)) for step in zip(*values.values(), strict=True)]
+
+
+# Parameters that count a batch: points that differ by ten times in one of them show the growth.
+BATCH_PARAMETERS = ["frames", "rows", "images"]
+
+FLOATS = {"frames": 32, "width": 1920, "height": 1080, "side": 640, "bits": 32}
+BYTES = FLOATS | {"bits": 8}
+SMALL = FLOATS | {"side": 224}
+
+BATCHES = vary(frames=[1, 2, 4, 10, 32, 33, 100, 320])
+RATIOS = vary(
+    width=[320, 640, 642, 1280, 1918, 1920, 2688, 3840],
+    height=[180, 360, 362, 720, 1078, 1080, 1520, 2160],
+)
+# Rows with no gap between them, an odd picture, an odd image, and a quarter turn.
+ODD: list[dict[str, int]] = [
+    {"width": 1918, "height": 1078},
+    {"width": 1918, "height": 1078, "align": 1},
+    {"width": 1919, "height": 1079, "align": 1},
+    {"width": 1919, "height": 1079, "align": 1, "side": 639},
+    {"width": 1919, "height": 1079, "align": 1, "side": 639, "turned": 1},
+]
+ODD_SMALL = [step | {"side": 227} if "side" in step else step for step in ODD]
+# From one chunk of columns to many.
+WIDE_FILTERS = vary(side=[960, 640, 448, 320, 240, 224, 160, 120, 60, 30])
+
+SERIES = [
+    Series("nv12 batch", "letterbox_nv12", FLOATS, BATCHES),
+    Series("nv12 ratio", "letterbox_nv12", FLOATS, RATIOS),
+    Series("nv12 odd", "letterbox_nv12", FLOATS, ODD),
+    Series("nv12 odd float16", "letterbox_nv12", FLOATS | {"bits": 16}, ODD),
+    Series("nv12 cubic", "letterbox_nv12", FLOATS | {"cubic": 1}, RATIOS[::2]),
+    Series("i420 odd", "letterbox_i420", FLOATS, ODD),
+    Series("p010 odd", "letterbox_p010", FLOATS, ODD),
+    Series("rgb batch", "letterbox_rgb", BYTES, BATCHES),
+    Series("rgb ratio", "letterbox_rgb", BYTES, RATIOS),
+    Series("rgb ratio float32", "letterbox_rgb", FLOATS, RATIOS[1::2]),
+    Series("rgb odd", "letterbox_rgb", BYTES, ODD),
+    Series("rgb cubic", "letterbox_rgb", BYTES | {"cubic": 1}, RATIOS[::2]),
+    Series("antialias batch", "antialias", SMALL, BATCHES),
+    Series("antialias ratio", "antialias", SMALL, WIDE_FILTERS),
+    Series("antialias odd", "antialias", SMALL, ODD_SMALL),
+    Series("antialias cubic", "antialias", SMALL | {"cubic": 1}, WIDE_FILTERS[1::2]),
+]
