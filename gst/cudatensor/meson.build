@@ -47,7 +47,7 @@ gstcudatensor_dep = declare_dependency(
 )
 meson.override_dependency('gstcudatensor-1.0', gstcudatensor_dep)
 
-install_headers('cudatensor.h', subdir: 'gstreamer-1.0/gst/cudatensor')
+install_headers('cudatensor.h', 'cudatensor.hpp', 'typed.hpp', subdir: 'gstreamer-1.0/gst/cudatensor')
 pkgconfig.generate(libgstcudatensor,
   description: 'The tensors of a cudatensor pipeline, for applications and other elements',
   requires: 'gstreamer-1.0 >= 1.22',
