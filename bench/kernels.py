@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import cpu_peers
@@ -18,14 +17,17 @@ class NoGpuError(Exception):
     pass
 
 
+class ProgramError(SystemExit):
+    """A program failed, and has said why. Unless it is caught, this ends the run."""
+
+
 def output_of(*command: str | Path, stdin: str = "", on_cpu: bool = False) -> str:
-    """Ends the run if the command fails; it has then said why."""
     environment = ONE_THREAD if on_cpu else None
     finished = subprocess.run(
         command, input=stdin, stdout=subprocess.PIPE, env=environment, text=True, check=False
     )
     if finished.returncode != 0:
-        sys.exit(f"{command[0]} ended with status {finished.returncode}")
+        raise ProgramError(f"{command[0]} ended with status {finished.returncode}")
     return finished.stdout
 
 

@@ -26,11 +26,11 @@ class Result:
         else:
             self.times[name] = min(time, self.times.get(name, time))
 
-    def peers(self) -> set[str]:
-        return {*self.times, *self.wrong, *self.absent} - {OURS}
+    def by_speed(self) -> list[str]:
+        return sorted(self.times, key=self.times.__getitem__)
 
     def best_peer(self) -> str | None:
-        return min(self.times.keys() - {OURS}, key=self.times.__getitem__, default=None)
+        return next((name for name in self.by_speed() if name != OURS), None)
 
     def speedup(self, peer: str | None = None) -> float | None:
         """How many times as fast as that peer, or as the best one, we are."""
@@ -48,6 +48,13 @@ class Run:
 
     conditions: dict[str, str] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
+
+    def has_ours(self, row: str) -> bool:
+        result = self.results.get(row, Result())
+        return OURS not in result.wrong and (OURS in result.times or bool(result.figures))
+
+    def card(self) -> str:
+        return self.conditions["kernels"].partition(",")[0]
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=1) + "\n")

@@ -57,10 +57,11 @@ def on_cpu(name: str, work: str, like: Row, target: Target, **changes: int) -> R
 
 NV12 = "letterbox_nv12"
 LARGER = {"width": 2688, "height": 1520}
+COMPILE = {"compile_too": 1}
 
 KERNELS = [
-    resize("R1", "32 × 1080p NV12 to a 640² letterbox, float32", NV12, NearFloor(1.25)),
-    resize("R2", "the same from 2688×1520", NV12, NearFloor(1.25), **LARGER),
+    resize("R1", "32 × 1080p NV12 to a 640² letterbox, float32", NV12, NearFloor(1.25), **COMPILE),
+    resize("R2", "the same from 2688×1520", NV12, NearFloor(1.25), **LARGER, **COMPILE),
     resize("R2h", "R2 in float16", NV12, NearFloor(1.25), bits=16, **LARGER),
     resize("R3", "R1 with one frame", NV12, Faster(6, "NPP"), frames=1),
     resize(

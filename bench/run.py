@@ -77,27 +77,31 @@ def main() -> None:
         print(f"Only the C rows can run, as there is no usable GPU: {cause}\n")
         wanted = [row for row in wanted if row.suite == Suite.CPU]
 
-    run = Run()
+    run, failures = Run(), []
     for suite in Suite:
         rows = [row for row in wanted if row.suite == suite]
         if not rows:
             continue
-        if suite == Suite.CPU:
-            run.conditions[suite], results = measure_on_cpu(
-                args.cpu_programs or args.programs, rows
-            )
-        else:
-            software, results = ON_GPU[suite](args.programs, rows)
-            run.conditions[suite] = f"{gpu}, {software}"
+        try:
+            if suite == Suite.CPU:
+                conditions, results = measure_on_cpu(args.cpu_programs or args.programs, rows)
+            else:
+                software, results = ON_GPU[suite](args.programs, rows)
+                conditions = f"{gpu}, {software}"
+        except kernels.ProgramError as error:
+            failures.append(f"{', '.join(row.name for row in rows)} went unmeasured: {error}.")
+            continue
+        run.conditions[suite] = conditions
         run.results |= results
         run.save(args.save)
         print(tables.table_of(run, suite), end="\n\n", flush=True)
 
-    if not run.results:
-        sys.exit("Nothing was measured.")
-    print(f"{tables.summary(run)} The run is saved in {args.save}.")
+    if run.results:
+        print(f"{tables.summary(run)} The run is saved in {args.save}.")
     if wrong := [name for name, result in run.results.items() if result.wrong]:
-        sys.exit(f"A result was wrong in {', '.join(wrong)}.")
+        failures.append(f"A result was wrong in {', '.join(wrong)}.")
+    if failures or not run.results:
+        sys.exit("\n".join(failures) or "Nothing was measured.")
 
 
 if __name__ == "__main__":

@@ -20,33 +20,34 @@ def rate(microseconds: float | None) -> str:
     return number(microseconds and 1e6 / microseconds)
 
 
-def contenders(results: list[Result], show: Callable[[float | None], str]) -> Columns:
-    def column(name: str) -> Callable[[Result], str]:
-        def cell(result: Result) -> str:
-            if name in result.wrong:
-                return "wrong"
-            return "absent" if name in result.absent else show(result.times.get(name))
+def contenders(show: Callable[[float | None], str]) -> Columns:
+    def cells(result: Result) -> dict[str, str]:
+        """The fastest first."""
+        timed = {name: show(result.times[name]) for name in result.by_speed()}
+        return timed | dict.fromkeys(result.wrong, "wrong") | dict.fromkeys(result.absent, "absent")
 
-        return cell
-
-    peers = sorted(set().union(*(result.peers() for result in results)), key=str.lower)
-    return {"Ours": column(OURS)} | {peer: column(peer) for peer in peers}
+    return {
+        "Ours": lambda result: cells(result).get(OURS, ""),
+        "Peers": lambda result: "; ".join(
+            f"{name} {cell}" for name, cell in cells(result).items() if name != OURS
+        ),
+    }
 
 
 def figures(pattern: str) -> Callable[[Result], str]:
     return lambda result: pattern.format_map(result.figures) if result.figures else "absent"
 
 
-def columns(suite: Suite, results: list[Result]) -> tuple[str, Columns]:
+def columns(suite: Suite) -> tuple[str, Columns]:
     """What the figures are, and their columns."""
     match suite:
         case Suite.KERNELS:
-            return "Times are in µs", contenders(results, number) | {
+            return "Times are in µs", contenders(number) | {
                 "Floor": lambda result: number(result.floor),
                 "Our host time": lambda result: number(result.figures.get("host_us")),
             }
         case Suite.PIPELINES:
-            return "Figures are frames a second", contenders(results, rate) | {
+            return "Figures are frames a second", contenders(rate) | {
                 "Limit": lambda result: rate(result.floor)
             }
         case Suite.LIVE:
@@ -65,7 +66,7 @@ def columns(suite: Suite, results: list[Result]) -> tuple[str, Columns]:
                 "Drift": figures("{drift:.2%}"),
             }
         case Suite.CPU:
-            return "Times are in µs, on one thread", contenders(results, number)
+            return "Times are in µs, on one thread", contenders(number)
 
 
 def judgement(row: Row, result: Result) -> list[str]:
@@ -75,7 +76,7 @@ def judgement(row: Row, result: Result) -> list[str]:
 
 
 def table(suite: Suite, rows: list[Row], results: dict[str, Result], conditions: str) -> str:
-    legend, cells = columns(suite, [results[row.name] for row in rows])
+    legend, cells = columns(suite)
     header = ["Row", "Work", *cells, "Ratio", "Target", "Holds"]
     lines = [header, ["---"] * len(header)]
     for row in rows:

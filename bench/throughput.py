@@ -3,7 +3,6 @@
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -44,7 +43,9 @@ class Launcher:
 
     def answer(self) -> str:
         assert self.process.stdout
-        return self.process.stdout.readline().strip() or sys.exit("pipeline_bench failed")
+        if line := self.process.stdout.readline().strip():
+            return line
+        raise kernels.ProgramError("pipeline_bench failed")
 
     def run(self, pipeline: str) -> Any:
         """Its report; None if one of its elements is not installed."""

@@ -55,11 +55,14 @@ def random_bytes(*shape: int) -> Any:
     return torch.randint(256, shape, dtype=torch.uint8, device="cuda")
 
 
-def resize_trial(work: Callable[..., Any], inputs: list[Any], tolerance: float) -> Trial:
+def resize_trial(
+    work: Callable[..., Any], inputs: list[Any], tolerance: float, compiled: bool = False
+) -> Trial:
     """The check is the same work on the first frame, on the CPU."""
     expected = work(*(planes[:1].cpu() for planes in inputs)).double()
+    timed = torch.compile(work, dynamic=False) if compiled else work
     return Trial(
-        lambda: work(*inputs),
+        lambda: timed(*inputs),
         lambda found: bool((found[:1].cpu().double() - expected).abs().max() <= tolerance),
     )
 
@@ -113,7 +116,13 @@ def letterbox_yuv(
         if layout == "i420"
         else samples(frames, *half, 2).permute(0, 3, 1, 2)
     )
-    return resize_trial(work, [samples(frames, 1, height, width), chroma], 1 / 255)
+    planes = [samples(frames, 1, height, width), chroma]
+    return resize_trial(work, planes, 1 / 255, bool(options.get("compiled")))
+
+
+def compiled_nv12(compile_too: int = 0, **parameters: int) -> Trial | None:
+    """Only for the rows that ask, as each shape takes seconds to compile."""
+    return letterbox_yuv("nv12", compiled=1, **parameters) if compile_too else None
 
 
 def letterbox_rgb(
@@ -147,8 +156,8 @@ def antialias(frames: int, width: int, height: int, side: int, **options: int) -
 
 
 # For each family, its contenders by name. Each is called with a row's parameters.
-FAMILIES: dict[str, dict[str, Callable[..., Trial]]] = {
-    "letterbox_nv12": {"torch": partial(letterbox_yuv, "nv12")},
+FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
+    "letterbox_nv12": {"torch": partial(letterbox_yuv, "nv12"), "torch.compile": compiled_nv12},
     "letterbox_i420": {"torch": partial(letterbox_yuv, "i420")},
     "letterbox_p010": {"torch": partial(letterbox_yuv, "p010")},
     "letterbox_rgb": {"torch": letterbox_rgb},

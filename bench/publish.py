@@ -1,0 +1,99 @@
+"""Put a saved run into docs/benchmarks.md, and its headline and chart into the README."""
+
+import argparse
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+import chart
+import tables
+from results import OURS, Run
+from rows import ROWS, Suite
+
+ROOT = Path(__file__).resolve().parent.parent
+CHART = "docs/speed.svg"
+
+
+class UnpublishableError(Exception):
+    pass
+
+
+def load_whole(paths: list[Path]) -> Run:
+    run = Run()
+    for path in paths:
+        try:
+            part = Run.load(path)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UnpublishableError(f"{path} is not a run that ./dev bench saved") from error
+        run.conditions |= part.conditions
+        run.results |= part.results
+    if missing := [row.name for row in ROWS if not run.has_ours(row.name)]:
+        raise UnpublishableError(f"the run has no right result of ours for {', '.join(missing)}")
+    return run
+
+
+def headline(run: Run) -> str:
+    resize, streams, live = (run.results[name] for name in ("R2", "P2", "P6"))
+    peer = resize.best_peer()
+    beside = f", and {resize.speedup():.1f} times as fast as {peer}, the best peer" if peer else ""
+    points = [
+        f"32 frames of 2688×1520 NV12 become a 640² letterboxed float32 batch in"
+        f" {tables.number(resize.times[OURS])} µs: {resize.over_floor():.2f} times what it takes to"
+        f" move the bytes{beside}.",
+        f"A pipeline letterboxes {tables.rate(streams.times[OURS])} frames a second from 16 1080p"
+        f" streams on the card.",
+        f"128 live 1080p cameras run with {live.figures['dropped']:,} of"
+        f" {live.figures['frames']:,} frames dropped, and a p99 delay of"
+        f" {live.figures['p99_ms']:.1f} ms.",
+    ]
+    listed = (textwrap.fill(f"- {point}", 104, subsequent_indent="  ") for point in points)
+    picture = f"![Our speed over that of the best peer, for each row]({CHART})"
+    return "\n".join([f"On an {run.card()}:", "", *listed, "", picture])
+
+
+def filled(page: Path, parts: dict[str, str]) -> str:
+    """The page, with each part between its `<!-- NAME -->` and the next `<!-- end -->`."""
+    text = page.read_text(encoding="utf-8")
+    for name, part in parts.items():
+        place = re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL)
+        if not place:
+            raise UnpublishableError(f"{page} has no <!-- {name} --> with an <!-- end --> after it")
+        text = f"{text[: place.start(1)]}{part}\n\n{text[place.end(1) :]}"
+    return text
+
+
+def publish(run: Run, root: Path) -> list[Path]:
+    """Returns what it wrote. Nothing is written unless all can be."""
+    page, readme = root / "docs/benchmarks.md", root / "README.md"
+    parts = {str(suite): tables.table_of(run, suite) for suite in Suite}
+    texts = {
+        page: filled(page, parts | {"summary": tables.summary(run)}),
+        readme: filled(readme, {"headline": headline(run)}),
+        root / CHART: chart.draw(run),
+    }
+    for path, text in texts.items():
+        path.write_text(text, encoding="utf-8")
+    return list(texts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench publish", description=__doc__)
+    parser.add_argument(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="a later one's rows replace an earlier's",
+    )
+    parser.add_argument("--root", type=Path, default=ROOT, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    try:
+        written = publish(load_whole(args.files), args.root)
+    except (UnpublishableError, OSError) as error:
+        sys.exit(f"Cannot publish: {error}")
+    print(f"Wrote {', '.join(str(path.relative_to(args.root)) for path in written)}.")
+
+
+if __name__ == "__main__":
+    main()
