@@ -19,7 +19,7 @@ class UnpublishableError(Exception):
     pass
 
 
-def load_whole(paths: list[Path]) -> Run:
+def load(paths: list[Path]) -> Run:
     run = Run()
     for path in paths:
         try:
@@ -28,6 +28,11 @@ def load_whole(paths: list[Path]) -> Run:
             raise UnpublishableError(f"{path} is not a run that ./dev bench saved") from error
         run.conditions |= part.conditions
         run.results |= part.results
+    return run
+
+
+def load_whole(paths: list[Path]) -> Run:
+    run = load(paths)
     if missing := [row.name for row in ROWS if not run.has_ours(row.name)]:
         raise UnpublishableError(f"the run has no right result of ours for {', '.join(missing)}")
     return run

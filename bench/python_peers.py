@@ -58,6 +58,7 @@ def report(rows: list[tuple[str, dict[str, int]]]) -> dict[str, Any]:
 
     def times_of(family: str, parameters: dict[str, int]) -> dict[str, float | None]:
         """A contender that does not suit the parameters gives no trial."""
+        torch.cuda.empty_cache()  # The sweep runs several of these programs at once.
         return {
             name: measure(trial)
             for families in libraries

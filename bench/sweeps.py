@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rows import Row
+from targets import NearPeer
+
+MAX_LAG = 1.1  # Our time over the best peer's.
+
 
 @dataclass(frozen=True)
 class Series:
@@ -15,6 +20,14 @@ class Series:
     family: str
     parameters: dict[str, int]
     steps: list[dict[str, int]]
+
+    def rows(self) -> list[Row]:
+        def row(step: dict[str, int]) -> Row:
+            work = " ".join(f"{name}={value}" for name, value in step.items())
+            parameters = self.parameters | step
+            return Row(f"{self.name} {work}", work, self.family, parameters, NearPeer(MAX_LAG))
+
+        return [row(step) for step in self.steps]
 
 
 def vary(**values: Iterable[int]) -> list[dict[str, int]]:
@@ -46,7 +59,7 @@ ODD_SMALL = [step | {"side": 227} if "side" in step else step for step in ODD]
 # From one chunk of columns to many.
 WIDE_FILTERS = vary(side=[960, 640, 448, 320, 240, 224, 160, 120, 60, 30])
 
-SERIES = [
+RESIZE = [
     Series("nv12 batch", "letterbox_nv12", FLOATS, BATCHES),
     Series("nv12 ratio", "letterbox_nv12", FLOATS, RATIOS),
     Series("nv12 odd", "letterbox_nv12", FLOATS, ODD),
@@ -64,3 +77,6 @@ SERIES = [
     Series("antialias odd", "antialias", SMALL, ODD_SMALL),
     Series("antialias cubic", "antialias", SMALL | {"cubic": 1}, WIDE_FILTERS[1::2]),
 ]
+
+# Each has its place in docs/sweeps.md.
+SECTIONS = {"resize": RESIZE}
