@@ -195,7 +195,8 @@ gboolean gst_cuda_tensor_slot_map_box(const GstCudaTensorSlot* slot, GstCudaTens
  *
  * `input`, which may be NULL, is the tensor that it was computed from. The new one gets its slots,
  * provided that it has as many rows as `input` has rows, or valid slots. With one axis and an input
- * of one row, it becomes [1,C].
+ * of one row, it becomes [1,C]. To work in a context other than the primary one, give an `input`
+ * that is in it.
  *
  * `release`, which may be NULL, is called with `user_data` once nobody holds the tensor and all GPU
  * work on it has ended. That happens on a thread of the library's, with no lock held, so it may
@@ -258,7 +259,8 @@ gboolean gst_cuda_tensor_attach(GstBuffer* buffer, const gchar* name, const GstC
                                 GError** error);
 
 /* Adds a GstVideoRegionOfInterestMeta, which a later `cudaresize rois=true` gives a slot. `box` is
- * in the frame's pixels, and its edges are rounded to the nearest. `label` may be NULL.
+ * in the frame's pixels, and its edges are rounded to the nearest, but no lower than 0. `label` may
+ * be NULL.
  *
  * The buffer must be writable. In a frame batch, the region goes on the frame that `slot` came
  * from; for a video buffer `slot` may be NULL. */

@@ -71,7 +71,9 @@ class Tensor {
   Tensor() = default;
 
   /// Takes over the caller's reference.
-  explicit Tensor(GstCudaTensor* owned) : handle_(owned, gst_cuda_tensor_unref) {}
+  explicit Tensor(GstCudaTensor* owned) {
+    if (owned != nullptr) handle_.reset(owned, gst_cuda_tensor_unref);
+  }
 
   /// With no name: "image" if it is attached, else the payload.
   static Tensor find(GstBuffer* buffer, const char* name = nullptr, const GstCaps* caps = nullptr) {

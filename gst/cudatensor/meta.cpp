@@ -226,11 +226,13 @@ void copy_description(GstBuffer* from, GstBuffer* to, Kept kept) {
     if (meta->info->transform_func != nullptr)
       meta->info->transform_func(to, meta, from, copy, &whole);
   }
+  upstream_tensors::complete_copy(from, to);
 }
 
 Ref<GstBuffer> with_writable_meta(Ref<GstBuffer> buffer) {
   if (gst_buffer_is_writable(buffer.get())) return buffer;
   Ref copy(gst_buffer_copy(buffer.get()));
+  upstream_tensors::complete_copy(buffer.get(), copy.get());
   // A pool discards a buffer that comes back while its memory is shared, and allocates another. So
   // the copy holds the original, and lets go of the memory first, which 1.22 does not do by itself.
   if (buffer->pool != nullptr) gst_buffer_add_parent_buffer_meta(copy.get(), buffer.get());

@@ -39,6 +39,14 @@ std::vector<GstTensorMeta*> metas_of(GstBuffer* buffer) {
 
 std::span<GstTensor*> entries_of(GstTensorMeta* meta) { return {meta->tensors, meta->num_tensors}; }
 
+// To the first meta, which is the one that gst_buffer_get_tensor_meta() gives.
+void append(GstBuffer* buffer, GstTensor* entry) {
+  GstTensorMeta* meta = gst_buffer_get_tensor_meta(buffer);
+  if (meta == nullptr) meta = gst_buffer_add_tensor_meta(buffer);
+  meta->tensors = g_renew(GstTensor*, meta->tensors, meta->num_tensors + 1);
+  meta->tensors[meta->num_tensors++] = entry;
+}
+
 // `dims_order` is not heeded: ONNX Runtime's outputs are in C order, yet those of YOLO models are
 // labelled col-major.
 SharedTensor read(const GstTensor& entry) {
@@ -89,15 +97,10 @@ void replace(GstBuffer* buffer, const SharedTensor& tensor) {
   Ref<GstBuffer> data = make_tensor_buffer(tensor);
   GST_MINI_OBJECT_FLAG_SET(gst_buffer_peek_memory(data.get(), 0), GST_MEMORY_FLAG_READONLY);
   std::vector<gsize> dims(tensor.type.shape.begin(), tensor.type.shape.end());
-  GstTensor* entry = gst_tensor_new_simple(
-      g_quark_from_string(tensor.name.c_str()), kTypes[static_cast<size_t>(tensor.type.dtype)],
-      data.release(), GST_TENSOR_DIM_ORDER_ROW_MAJOR, dims.size(), dims.data());
-
-  // The first meta is the one that gst_buffer_get_tensor_meta() gives.
-  GstTensorMeta* meta = gst_buffer_get_tensor_meta(buffer);
-  if (meta == nullptr) meta = gst_buffer_add_tensor_meta(buffer);
-  meta->tensors = g_renew(GstTensor*, meta->tensors, meta->num_tensors + 1);
-  meta->tensors[meta->num_tensors++] = entry;
+  append(buffer,
+         gst_tensor_new_simple(g_quark_from_string(tensor.name.c_str()),
+                               kTypes[static_cast<size_t>(tensor.type.dtype)], data.release(),
+                               GST_TENSOR_DIM_ORDER_ROW_MAJOR, dims.size(), dims.data()));
 }
 
 void remove(GstBuffer* buffer, std::string_view name) {
@@ -112,6 +115,13 @@ void remove(GstBuffer* buffer, std::string_view name) {
     }
     meta->num_tensors = kept;
     if (kept == 0) gst_buffer_remove_meta(buffer, &meta->meta);
+  }
+}
+
+void complete_copy(GstBuffer* from, GstBuffer* to) {
+  if (GST_TENSOR_META_INFO->transform_func != nullptr) return;
+  for (GstTensorMeta* meta : metas_of(from)) {
+    for (const GstTensor* entry : entries_of(meta)) append(to, gst_tensor_copy(entry));
   }
 }
 

@@ -21,4 +21,7 @@ std::optional<SharedTensor> find(GstBuffer* buffer, const std::string& name);
 void replace(GstBuffer* buffer, const SharedTensor& tensor);
 void remove(GstBuffer* buffer, std::string_view name);
 
+/// Call it after copying a buffer's meta: in 1.26 that leaves the GstTensorMeta behind.
+void complete_copy(GstBuffer* from, GstBuffer* to);
+
 }  // namespace cudatensor::gst::upstream_tensors

@@ -12,4 +12,6 @@ void replace(GstBuffer* /*buffer*/, const SharedTensor& /*tensor*/) {}
 
 void remove(GstBuffer* /*buffer*/, std::string_view /*name*/) {}
 
+void complete_copy(GstBuffer* /*from*/, GstBuffer* /*to*/) {}
+
 }  // namespace cudatensor::gst::upstream_tensors

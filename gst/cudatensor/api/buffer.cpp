@@ -16,10 +16,18 @@ std::optional<TensorType> type_under(const GstCaps* caps) {
   return parse_tensor_caps(caps);
 }
 
+// While a second buffer shares the memory, whoever maps the first for writing gets a copy.
+std::shared_ptr<Storage> frozen(std::shared_ptr<Storage> storage, GstBuffer* buffer) {
+  const auto held = std::make_shared<std::pair<std::shared_ptr<Storage>, Ref<GstBuffer>>>(
+      std::move(storage), gst_buffer_copy_region(buffer, GST_BUFFER_COPY_MEMORY, 0, -1));
+  return {held, held->first.get()};
+}
+
 std::optional<SharedTensor> find_payload(GstBuffer* buffer, const GstCaps* caps) {
   const std::optional<TensorType> type = caps != nullptr ? type_under(caps) : payload_type(buffer);
   if (!type) return std::nullopt;
   SharedTensor payload = payload_of(buffer, *type);
+  payload.storage = frozen(std::move(payload.storage), buffer);
   if (payload.name.empty()) payload.name = kPayload;
   return payload;
 }

@@ -59,7 +59,10 @@ Rect rounded(const GstCudaTensorBox& box) {
   require(is_span(box.left, box.right) && is_span(box.top, box.bottom), "the box ", box.left, ',',
           box.top, ',', box.right, ',', box.bottom,
           " must be left, top, right and bottom, in that order, each within 1e9");
-  const auto pixel = [](double edge) { return static_cast<int>(std::nearbyint(edge)); };
+  // The meta's coordinates are unsigned.
+  const auto pixel = [](double edge) {
+    return std::max(static_cast<int>(std::nearbyint(edge)), 0);
+  };
   return {pixel(box.left), pixel(box.top), pixel(box.right) - pixel(box.left),
           pixel(box.bottom) - pixel(box.top)};
 }

@@ -1,7 +1,7 @@
 suites += {
   'api': {
     'sources': files('dlpack_test.cpp', 'ordering_test.cpp', 'slots_test.cpp', 'tensors_test.cpp'),
-    'dependencies': [pipeline_dep, gstcudatensor_dep, dlpack_dep],
+    'dependencies': [pipeline_dep, gstcudatensor_dep, dependency('dl')],
   },
 }
 if analytics_dep.found()
