@@ -1,1 +1,5 @@
 executable('watch-cameras', 'watch_cameras.cpp', dependencies: core_dep)
+executable('brightest-spot', 'brightest_spot.cpp',
+  dependencies: [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')],
+  override_options: cpp17,
+)

@@ -52,4 +52,5 @@ pkgconfig.generate(libgstcudatensor,
   description: 'The tensors of a cudatensor pipeline, for applications and other elements',
   requires: 'gstreamer-1.0 >= 1.22',
   subdirs: 'gstreamer-1.0',
+  variables: ['pluginsdir=${libdir}/gstreamer-1.0'],
 )

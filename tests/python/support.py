@@ -4,7 +4,9 @@ import functools
 import json
 import os
 import shlex
+import shutil
 import subprocess
+from pathlib import Path
 
 TIMEOUT_SECONDS = 60
 
@@ -34,6 +36,10 @@ def run(*command, status=0, **options):
 def launch(pipeline, verbose=False, **options):
     """Runs a pipeline, quoted as for a shell, to its end. The options are those of `run`."""
     return run("gst-launch-1.0", "-v" if verbose else "-q", *shlex.split(pipeline), **options)
+
+
+def build_folder():
+    return Path(shutil.which("cudatensor-resize")).parents[2]
 
 
 def records(json_lines):
