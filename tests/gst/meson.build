@@ -45,4 +45,7 @@ suites += {
 }
 suites += {'measures': {'sources': files('measures_test.cpp'), 'dependencies': [pipeline_dep]}}
 
+helpers += {'element_reference': {'sources': files('../../tools/element_reference.cpp'), 'dependencies': gst_deps}}
+
+subdir('api')
 subdir('urisrc')

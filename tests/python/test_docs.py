@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import launch, records, run
+from support import build_folder, launch, records, run
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,6 +49,11 @@ def test_a_pipeline_runs_and_gives_something(line, media, tmp_path):
 )
 def test_python_holds_its_own_assertions(code):
     exec(code, {})
+
+
+def test_the_element_reference_is_what_the_plugin_says():
+    generated = run(build_folder() / "tests/element_reference").stdout
+    assert (ROOT / "docs/elements.md").read_text() == generated, "run ./dev reference"
 
 
 def test_the_first_line_gives_each_frame_of_both_clips(backend, media):
