@@ -9,6 +9,7 @@ tensor_sources = files(
   'copy.cpp',
   'device.cpp',
   'dtype.cpp',
+  'files.cpp',
   'npy.cpp',
   'output_file.cpp',
   'pool.cpp',
@@ -17,5 +18,5 @@ tensor_sources = files(
   'trace.cpp',
 )
 if with_cuda
-  tensor_sources += compile_cuda.process('runtime_cuda.cu')
+  tensor_sources += compile_cuda.process('copy_cuda.cu', 'runtime_cuda.cu')
 endif

@@ -43,7 +43,31 @@ std::string format(const NpyHeader& header) {
   return bytes + text + '\n';
 }
 
+// Calls `write` with the rows in a type that NumPy has, and with their bytes.
+template <class Write>
+void as_stored(const AnyConstTensor& rows, const Write& write) {
+  require(rows.rank() > 0 && rows.is_contiguous(), "a .npy file takes contiguous rows, not ",
+          rows.shape(), " with the strides ", rows.strides());
+  std::vector<float> widened;
+  AnyConstTensor stored = rows;
+  if (rows.dtype() == DType::bfloat16) {
+    const auto* items = static_cast<const BFloat16*>(rows.data());
+    widened.assign(items, items + rows.count());
+    stored = {widened.data(), DType::float32, rows.shape()};
+  }
+  write(stored, std::string_view(static_cast<const char*>(stored.data()),
+                                 stored.count() * size_of(stored.dtype())));
+}
+
 }  // namespace
+
+void write_npy(const std::string& path, const AnyConstTensor& rows) {
+  as_stored(rows, [&](const AnyConstTensor& stored, std::string_view bytes) {
+    OutputFile file(path, OutputFile::Mode::replace);
+    file.append(format({stored.dtype(), stored.shape(), false, 1, kOwnHeaderSize}));
+    file.append(bytes);
+  });
+}
 
 NpyHeader read_npy_header(std::istream& in, const std::string& name) {
   const auto expect = [&](bool condition, const auto&... cause) {
@@ -74,13 +98,19 @@ NpyHeader read_npy_header(std::istream& in, const std::string& name) {
     return match.str(1);
   };
   const std::string code = field("descr", "'([ -&(-~]{1,16})'");
-  const auto dtype = dtype_of_code(code);
-  expect(dtype.has_value(), "its type is ", code, "; save little-endian integers or floats");
+  header.big_endian = code[0] == '>';
+  const auto dtype = dtype_of_code(header.big_endian ? concat('<', code.substr(1)) : code);
+  expect(dtype.has_value(), "its type is ", code, "; save integers or floats of up to 64 bits");
   header.dtype = *dtype;
   header.fortran_order = field("fortran_order", "(True|False)") == "True";
 
   std::istringstream sizes(field("shape", R"(\(((?: ?[0-9]{1,18}(?:, ?|(?=\)))){0,8})\))"));
   for (int64_t size = 0; sizes >> size; sizes.ignore()) header.shape.push_back(size);
+  try {
+    header.file_size();
+  } catch (const InvalidArgument& error) {
+    expect(false, error.what());
+  }
   return header;
 }
 
@@ -91,8 +121,9 @@ NpyWriter::NpyWriter(const std::string& path, OutputFile::Mode mode) : file_(pat
   }
   std::ifstream in(path, std::ios::binary);
   header_ = read_npy_header(in, path);
-  if (header_.fortran_order || header_.shape.rank() == 0) {
-    throw FileError(concat("cannot append to ", path, ": it does not hold rows in C order"));
+  if (header_.fortran_order || header_.big_endian || header_.shape.rank() == 0) {
+    throw FileError(
+        concat("cannot append to ", path, ": it does not hold little-endian rows in C order"));
   }
   if (file_.size() < header_.file_size()) {
     throw FileError(concat("cannot append to ", path, ": it has ", file_.size(),
@@ -109,12 +140,10 @@ void NpyWriter::start(DType dtype, Shape shape) {
 }
 
 void NpyWriter::append(const AnyConstTensor& rows) {
-  require(rows.rank() > 0 && rows.is_contiguous(), "NpyWriter: the rows must be contiguous");
-  if (rows.dtype() == DType::bfloat16) {
-    const auto* items = static_cast<const BFloat16*>(rows.data());
-    const std::vector<float> widened(items, items + rows.count());
-    return append({widened.data(), DType::float32, rows.shape()});
-  }
+  as_stored(rows, [this](const auto& stored, std::string_view bytes) { append(stored, bytes); });
+}
+
+void NpyWriter::append(const AnyConstTensor& rows, std::string_view bytes) {
   if (header_.shape == Shape{0} && header_.size <= kOwnHeaderSize)
     start(rows.dtype(), rows.shape());
 
@@ -129,8 +158,7 @@ void NpyWriter::append(const AnyConstTensor& rows) {
     throw FileError(
         concat("cannot append to ", file_.name(), ": its header has no room for a longer shape"));
   }
-  file_.append({static_cast<const char*>(rows.data()),
-                static_cast<size_t>(rows.count() * size_of(rows.dtype()))});
+  file_.append(bytes);
   file_.overwrite(0, header_bytes);
   header_ = grown;
 }

@@ -40,6 +40,11 @@ class Runtime {
   virtual void wait(CUstream_st* stream, CUevent_st* event) = 0;
   virtual bool is_done(CUevent_st* event) = 0;
   virtual void synchronize(CUevent_st* event) = 0;
+
+  /// The one object that `make` gives for this context, such as a library's handle. It is made at
+  /// the first call and ends before the context, which is current both times.
+  using Factory = std::shared_ptr<void> (*)();
+  virtual void* shared_object(Factory make) = 0;
 };
 
 std::shared_ptr<Runtime> cpu_runtime();

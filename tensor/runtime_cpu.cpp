@@ -41,6 +41,7 @@ class CpuRuntime final : public Runtime {
   void wait(CUstream_st* /*stream*/, CUevent_st* /*event*/) override {}
   bool is_done(CUevent_st* /*event*/) override { return true; }
   void synchronize(CUevent_st* /*event*/) override {}
+  void* shared_object(Factory /*make*/) override { throw Error("the CPU has no CUDA context"); }
 
  private:
   DeviceInfo info_{"CPU"};

@@ -65,6 +65,7 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
 
   ~CudaRuntime() override {
     clean_up([&] {
+      shared_objects_.clear();
       for (CUevent_st* event : idle_events_) cudaEventDestroy(event);
     });
   }
@@ -164,6 +165,14 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
     check_cuda(cudaEventSynchronize(event), "work on the GPU failed");
   }
 
+  void* shared_object(Factory make) override {
+    const DeviceScope scope(*this);
+    const std::lock_guard lock(making_);
+    std::shared_ptr<void>& object = shared_objects_[make];
+    if (!object) object = make();
+    return object.get();
+  }
+
  private:
   cudaEvent_t take_event() {
     const std::lock_guard lock(mutex_);
@@ -192,6 +201,8 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
   DeviceInfo info_;
   std::mutex mutex_;
   std::vector<cudaEvent_t> idle_events_;
+  std::mutex making_;  // Its own, since loading a library takes long.
+  std::map<Factory, std::shared_ptr<void>> shared_objects_;
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ test_support_dep = declare_dependency(
 )
 
 # Each suite is one program, which tools/run_tests.py finds by its name, from
-# the sources and extra dependencies given here.
+# the sources, portable sources and extra dependencies given here.
 suites = {}
 # Programs that a suite runs, and finds beside itself.
 helpers = {}
@@ -30,7 +30,9 @@ if is_variable('plugin')
 endif
 
 foreach name, suite : suites
+  portable = suite.get('portable', [])
   executable(name + '_test', suite['sources'],
+    with_cuda and portable.length() > 0 ? compile_cuda.process(portable, extra_args: as_portable) : portable,
     dependencies: [test_support_dep, suite.get('dependencies', [])],
     override_options: test_options,
   )

@@ -1,3 +1,4 @@
+subdir('linalg')
 subdir('reduce')
 subdir('resize')
 subdir('sort')

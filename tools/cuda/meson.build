@@ -65,3 +65,7 @@ compile_cuda = generator(nvcc,
   output: '@PLAINNAME@.o',
   depfile: '@PLAINNAME@.d',
 )
+
+# For C++ sources that hold expressions: nvcc gives them both backends, and without it the host's
+# compiler takes them as they are.
+as_portable = ['-x', 'cu', '-Xcompiler=-fopenmp']
