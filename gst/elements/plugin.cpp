@@ -7,8 +7,8 @@ namespace {
 gboolean register_elements(GstPlugin* plugin) {
   using namespace cudatensor::gst;
   return register_argsort(plugin) && register_batch(plugin) && register_gate(plugin) &&
-         register_resize(plugin) && register_sink(plugin) && register_stats(plugin) &&
-         register_unbatch(plugin) && register_urisrc(plugin);
+         register_match(plugin) && register_resize(plugin) && register_sink(plugin) &&
+         register_stats(plugin) && register_unbatch(plugin) && register_urisrc(plugin);
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ suites += {
     'dependencies': [pipeline_dep],
   },
 }
+suites += {'match': {'sources': files('match_test.cpp'), 'dependencies': [pipeline_dep]}}
 suites += {'measures': {'sources': files('measures_test.cpp'), 'dependencies': [pipeline_dep]}}
 
 helpers += {'element_reference': {'sources': files('../../tools/element_reference.cpp'), 'dependencies': gst_deps}}

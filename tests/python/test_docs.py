@@ -36,6 +36,9 @@ def test_a_pipeline_runs_and_gives_something(line, media, tmp_path):
     shutil.copy(media / "video/bt709_full_range_h264.mp4", tmp_path / "a.mp4")
     shutil.copy(media / "video/black_10s_h264.mp4", tmp_path / "b.mp4")
     np.random.default_rng(1).random(3000, np.float32).tofile(tmp_path / "scores.f32")
+    embeddings = np.random.default_rng(1).random((1000, 512), np.float32)
+    np.save(tmp_path / "gallery.npy", embeddings)
+    embeddings[:3].tofile(tmp_path / "embeddings.f32")
     (tmp_path / "labels.txt").write_text("\n".join(f"class {i}" for i in range(1000)))
     before = set(tmp_path.iterdir())
 

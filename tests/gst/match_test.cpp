@@ -1,0 +1,227 @@
+#include <atomic>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "tensor/files.hpp"
+#include "tensor/npy.hpp"
+#include "tests/gst/pipeline.hpp"
+
+namespace cudatensor::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pointwise;
+
+class Match : public ElementTest {
+ protected:
+  std::string path() const { return temporary("people.npy"); }
+  std::string element(const std::string& more = "") const {
+    return concat("cudamatch name=m gallery=", path(), ' ', more);
+  }
+
+  void save(const std::vector<float>& items, const Shape& shape) const {
+    save_npy(path(), {items.data(), DType::float32, shape}, Stream(Device::cpu()));
+  }
+
+  std::vector<double> scores(const std::string& properties, const std::string& dims,
+                             const std::vector<float>& queries) const {
+    return values_of(convert(element(properties), tensor_caps("float32", dims), buffer_of(queries)),
+                     "match.scores");
+  }
+
+  std::string error() const {
+    return error_of(element(), tensor_caps("float32", "2"), buffer_of<float>({1, 0}));
+  }
+
+  /// With metric=dot, these are the first items of the gallery's rows.
+  static std::vector<double> next_scores(Pipeline& pipeline) {
+    pipeline.push(tensor_caps("float32", "2"), buffer_of<float>({1, 0}));
+    return values_of(pipeline.pull(), "match.scores");
+  }
+
+  static gint64 append(const Pipeline& pipeline, const std::vector<float>& items) {
+    GBytes* bytes = g_bytes_new(items.data(), items.size() * sizeof(float));
+    gint64 first = 0;
+    g_signal_emit_by_name(pipeline.element("m"), "append", bytes, &first);
+    g_bytes_unref(bytes);
+    return first;
+  }
+
+  /// Row i is (i, -i). While `grow_to` adds them, each result must be that of the first so many.
+  void expect_no_torn_result(const std::function<void(Pipeline&, int, int)>& grow_to) const {
+    constexpr int kRows = 3000;
+    constexpr int kStep = 20;
+    save(ramp(0, kStep), {kStep, 2});
+    const auto pipeline = start(element("metric=l2"));
+    std::atomic<int> results = 0;
+    const std::jthread writer([&](const std::stop_token& stop) {
+      for (int rows = 2 * kStep; rows <= kRows; rows += kStep) {
+        grow_to(*pipeline, rows - kStep, rows);
+        for (const int seen = results; results == seen && !stop.stop_requested();)
+          std::this_thread::yield();
+      }
+    });
+    const auto deadline = std::chrono::steady_clock::now() + 60s;
+    for (size_t width = 0; width < kRows; ++results) {
+      ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+      const std::vector<double> found = next_scores(*pipeline);
+      ASSERT_GE(found.size(), width);
+      width = found.size();
+      ASSERT_EQ(width % kStep, 0);
+      for (size_t i = 0; i < width; ++i) {
+        const auto row = static_cast<double>(i);
+        const double distance = (row - 1) * (row - 1) + row * row;
+        ASSERT_NEAR(found[i], -distance, 1e-6 * distance) << "row " << i << " of " << width;
+      }
+    }
+    EXPECT_THAT(pipeline->messages(GST_MESSAGE_WARNING), IsEmpty());
+  }
+
+  static std::vector<float> ramp(int begin, int end) {
+    std::vector<float> items;
+    for (int row = begin; row < end; ++row)
+      items.insert(items.end(), {static_cast<float>(row), static_cast<float>(-row)});
+    return items;
+  }
+};
+TEST_ON_BOTH_BACKENDS(Match);
+
+TEST_P(Match, ScoresByEachMetric) {
+  save({3, 4, 0, 0, -1, 0}, {3, 2});
+  const std::vector<float> queries = {2, 0, 0, 0};
+  const auto are = [](const std::vector<double>& all) { return Pointwise(DoubleNear(1e-6), all); };
+  EXPECT_THAT(scores("", "2,2", queries), are({0.6, 0, -1, 0, 0, 0}));
+  EXPECT_THAT(scores("metric=dot", "2,2", queries), are({6, 0, -2, 0, 0, 0}));
+  EXPECT_THAT(scores("metric=l2", "2,2", queries), are({-17, -4, -9, -25, 0, -1}));
+}
+
+TEST_P(Match, FlattensSlotsAndRows) {
+  save({1, 2, 3, 4, 0, 0, 0, 1}, {2, 2, 2});
+  EXPECT_THAT(scores("metric=dot", "1,2,2", {1, 1, 1, 2}), ElementsAre(14, 2));
+  save({1, 2, 3, 4}, {4});
+  EXPECT_THAT(scores("metric=dot", "4", {1, 1, 1, 2}), ElementsAre(14));
+}
+
+TEST_P(Match, SlotsThatAreNotValidScoreZero) {
+  save({0, 0, 0, 1, 1, 1}, {2, 3});
+  const std::string caps = video_caps("RGB", 4, 4);
+  Pipeline pipeline(
+      "appsrc name=in ! cudabatch batch-size=2 ! cudaresize width=1 height=1 dtype=uint8 ! " +
+          element("metric=l2") + " ! appsink name=out",
+      GetParam());
+  pipeline.play().push(caps, at(0, flat_frame(caps, {1, 2, 3})));
+  pipeline.end();
+  EXPECT_THAT(values_of(pipeline.pull(), "match.scores"), ElementsAre(-14, -5, 0, 0));
+}
+
+TEST_P(Match, NamesTheNearestWithArgsortEvenFromNothing) {
+  save({}, {0, 2});
+  write_file(temporary("names.txt"), "east\nnorth\nwest\n");
+  const std::string lines = temporary("out.jsonl");
+  const auto pipeline = start(
+      concat(element(), " ! cudaargsort tensor=match.scores order=descending k=2 labels=",
+             temporary("names.txt"), " ! tee name=t ! queue ! cudatensorsink location=", lines,
+             " t. ! queue ! appsink name=out sync=false async=false"));
+  EXPECT_THAT(next_scores(*pipeline), IsEmpty());
+  EXPECT_EQ(append(*pipeline, {5, 0, 0, 2, -1, 0}), 0);
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1, 0, -1));
+  pipeline->end();
+  pipeline->wait_for_end();
+  const auto records = read_json_lines(lines);
+  ASSERT_EQ(records.size(), 2);
+  EXPECT_EQ(records[0]["argsort.labels"].dump(), "[]");
+  EXPECT_EQ(records[1]["argsort.labels"].dump(), R"(["east","north"])");
+}
+
+TEST_P(Match, ErrorsNameTheFile) {
+  const auto names = [&](const char* cause) { return AllOf(HasSubstr(path()), HasSubstr(cause)); };
+  EXPECT_THAT(error(), names("No such file"));
+  save({1, 2, 3}, {1, 3});
+  EXPECT_THAT(error(), names("rows of 3 items, and a slot of the tensor has 2"));
+  save({}, {0, 3});
+  EXPECT_THAT(error(), names("rows of 3 items"));
+  save({}, {3, 0});
+  EXPECT_THAT(error(), names("cannot have 0 items"));
+  save({1, 2, NAN, 4}, {2, 2});
+  EXPECT_THAT(error(), names("row 1 has an item that is not a finite"));
+  save({1, 2, 3, 4}, {2, 2});
+  std::filesystem::resize_file(path(), std::filesystem::file_size(path()) - 1);
+  EXPECT_THAT(error(), names("truncated"));
+  write_file(path(), "1,2\n3,4\n");
+  EXPECT_THAT(error(), names("not a usable .npy file"));
+  EXPECT_THAT(error_of("cudamatch", tensor_caps("float32", "1"), buffer_of<float>({1})),
+              HasSubstr("gallery is not set"));
+}
+
+TEST_P(Match, AppendedRowsFollowThoseOfTheFile) {
+  save({1, 0}, {1, 2});
+  const auto pipeline = start(element("metric=dot"));
+  EXPECT_EQ(append(*pipeline, {7, 0, 8, 0}), 1);
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1, 7, 8));
+  save({1, 0, 2, 0}, {2, 2});
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1, 2, 7, 8));
+
+  std::filesystem::copy_file(path(), temporary("others.npy"));
+  pipeline->set("m", "gallery", temporary("others.npy"));
+  EXPECT_EQ(append(*pipeline, {9, 0}), 2);
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1, 2, 9));
+}
+
+TEST_P(Match, ABadAppendWarnsAndAddsNothing) {
+  save({1, 0}, {1, 2});
+  const auto pipeline = start(element("metric=dot"));
+  EXPECT_EQ(append(*pipeline, {2, 0, 3}), -1);
+  EXPECT_THAT(pipeline->wait_for(GST_MESSAGE_WARNING), HasSubstr("whole rows of 2"));
+  EXPECT_EQ(append(*pipeline, {2, 0, INFINITY, 0}), -1);
+  EXPECT_EQ(append(*pipeline, {}), -1);
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1));
+  pipeline->stop();
+  EXPECT_EQ(append(*pipeline, {2, 0}), -1);
+}
+
+TEST_P(Match, KeepsItsRowsWhileTheFileIsUnusable) {
+  save({1, 0}, {1, 2});
+  const auto pipeline = start(element("metric=dot"));
+  save({5, 0, 6, 0}, {2, 2});
+  std::filesystem::resize_file(path(), std::filesystem::file_size(path()) - 4);
+  for (int i = 0; i < 1000 && pipeline->messages(GST_MESSAGE_WARNING).empty(); ++i) {
+    ASSERT_THAT(next_scores(*pipeline), ElementsAre(1));
+    std::this_thread::sleep_for(20ms);
+  }
+  EXPECT_THAT(pipeline->wait_for(GST_MESSAGE_WARNING), HasSubstr(path() + " is truncated"));
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1));
+  EXPECT_EQ(pipeline->messages(GST_MESSAGE_WARNING).size(), 1);
+  std::filesystem::remove(path());
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(1));
+  save({5, 0, 6, 0}, {2, 2});
+  EXPECT_THAT(next_scores(*pipeline), ElementsAre(5, 6));
+
+  save({1, 2, 3}, {1, 3});
+  EXPECT_THAT([&] { next_scores(*pipeline); }, FailsWith(path() + " had rows of 2 items"));
+}
+
+TEST_P(Match, AppendingGivesNoTornResult) {
+  expect_no_torn_result([](Pipeline& pipeline, int from, int to) {
+    EXPECT_EQ(append(pipeline, ramp(from, to)), from);
+  });
+}
+
+TEST_P(Match, RewritingTheFileGivesNoTornResult) {
+  expect_no_torn_result([&](Pipeline&, int, int to) { save(ramp(0, to), {to, 2}); });
+}
+
+TEST_P(Match, AppendingToTheFileGivesNoTornResult) {
+  expect_no_torn_result([&](Pipeline&, int from, int to) {
+    NpyWriter(path(), OutputFile::Mode::append)
+        .append({ramp(from, to).data(), DType::float32, {to - from, 2}});
+  });
+}
+
+}  // namespace
+}  // namespace cudatensor::test
