@@ -41,7 +41,7 @@ pkgconfig.generate(libcudatensor,
 
 subdir('gst', if_found: dependency('gstreamer-1.0', version: '>= 1.22', required: get_option('gstreamer')))
 subdir('tests', if_found: dependency('gmock', required: get_option('tests')))
-if is_variable('plugin') and is_variable('test_deps')
+if is_variable('test_deps')
   subdir('examples')
 endif
 subdir('bench', if_found: dependency('benchmark', required: get_option('benchmarks')))
