@@ -11,6 +11,8 @@ bench_host_sources = files(
   '../tests/support/resize_reference.cpp',
 )
 bench_cuda_sources = files(
+  'library_items.cu',
+  'library_products.cu',
   'sort_cub.cu',
   'statistics_cub.cu',
 )
@@ -19,17 +21,36 @@ bench_gpu_dep = with_cuda ? declare_dependency(
   link_with: static_library('bench-gpu', compile_cuda.process('gpu.cu')),
   dependencies: cudart_dep,
 ) : []
-bench_deps = [cudatensor_dep, bench_gpu_dep, dependency('benchmark')]
+bench_deps = [cudatensor_dep, bench_gpu_dep, dependency('benchmark'), openmp_dep]
+if with_cuda
+  bench_deps += cpp.find_library('cublas', dirs: cuda_library_dirs)
+endif
 
 with_npp = with_cuda and cpp.has_header('npp.h', dependencies: cuda_headers_dep)
 foreach name : with_npp ? ['nppc', 'nppial', 'nppicc', 'nppidei', 'nppig'] : []
   bench_deps += cpp.find_library(name, dirs: cuda_library_dirs)
 endforeach
 
+raft = with_cuda ? get_option('raft') : ''
+raft_objects = []
+if raft != ''
+  raft_args = ['-std=c++20', '-w', '-DRAFT_SYSTEM_LITTLE_ENDIAN=1', '-I' + raft / 'libraft/include/rapids']
+  foreach package : ['libraft', 'librmm', 'rapids_logger']
+    raft_args += '-I' + raft / package / 'include'
+  endforeach
+  raft_objects = compile_cuda.process('top_k_raft.cu', extra_args: raft_args)
+  bench_deps += cpp.find_library('rmm', dirs: raft / 'librmm/lib64')
+  bench_deps += cpp.find_library('rapids_logger', dirs: raft / 'rapids_logger/lib64')
+endif
+
 executable('kernel_bench',
   bench_host_sources,
-  with_cuda ? compile_cuda.process(bench_cuda_sources) : [],
-  cpp_args: '-DCUDATENSOR_WITH_NPP=@0@'.format(with_npp.to_int()),
+  raft_objects,
+  with_cuda ? compile_cuda.process(bench_cuda_sources, extra_args: as_portable) : [],
+  cpp_args: [
+    '-DCUDATENSOR_WITH_NPP=@0@'.format(with_npp.to_int()),
+    '-DCUDATENSOR_WITH_RAFT=@0@'.format((raft != '').to_int()),
+  ],
   dependencies: bench_deps,
 )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from targets import Faster, Linear, NearFloor, NearLimit, Prompt, Target
+from targets import Faster, Linear, NearFloor, NearLimit, NearPeer, Prompt, Target
 
 
 class Suite(StrEnum):
@@ -44,6 +44,16 @@ def top_k(name: str, k: int, rows: int, length: int, target: Target) -> Row:
 def resize(name: str, work: str, family: str, target: Target, **changes: int) -> Row:
     parameters = {"frames": 32, "width": 1920, "height": 1080, "side": 640, "bits": 32}
     return Row(name, work, family, parameters | changes, target)
+
+
+def matmul(name: str, bits: int) -> Row:
+    work = f"the product of two 4,096² float{bits} matrices"
+    return Row(name, work, "matmul", {"side": 4096, "bits": bits}, NearPeer(1.03, "cuBLAS"))
+
+
+def search(name: str, work: str, cosine: int) -> Row:
+    parameters = {"queries": 32, "gallery": 1_000_000, "width": 512, "k": 5, "cosine": cosine}
+    return Row(name, work, "search", parameters, Faster(1, "torch"))
 
 
 def pipeline(name: str, work: str, family: str, target: Target, **parameters: int) -> Row:
@@ -96,6 +106,21 @@ KERNELS = [
         {"images": 32, "side": 640},
         NearFloor(1.25),
     ),
+    Row("A1", "add 64 Mi float32", "add", {"side": 8192}, NearFloor(1.15)),
+    Row("A2", "dot product of 64 Mi float32", "dot", {"side": 8192}, NearFloor(1.15)),
+    Row("A3", "transpose 8,192² float32", "transpose", {"side": 8192}, NearFloor(1.15)),
+    Row(
+        "A4",
+        "an expression: 8K RGB to three float32 planes at half size, in one launch",
+        "planes",
+        {"width": 7680, "height": 4320},
+        NearPeer(1.1, "by hand"),
+    ),
+    matmul("M1", 16),
+    matmul("M2", 32),
+    matmul("M3", 64),
+    search("M4", "top 5 of 32 queries among 1,000,000 × 512 float16, by dot product", cosine=0),
+    search("M5", "the same by cosine (torch: the gallery normalised beforehand)", cosine=1),
 ]
 
 PIPELINES = [

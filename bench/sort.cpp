@@ -1,5 +1,7 @@
 #include "bench/sort.hpp"
 
+#include "bench/top_k_raft.hpp"
+
 namespace cudatensor::bench {
 namespace {
 
@@ -15,8 +17,19 @@ void measure_ours(Trial& trial, int64_t k, Order order) {
 void our_sort(Trial& trial) { measure_ours(trial, trial.parameter("length"), Order::ascending); }
 void our_top_k(Trial& trial) { measure_ours(trial, trial.parameter("k"), Order::descending); }
 
+void raft_select_k(Trial& trial) {
+  if constexpr (CUDATENSOR_WITH_RAFT != 0) {
+    SortProblem p(trial, trial.parameter("k"), Order::descending);
+    trial.measure(raft_top_k(p.input.data(), p.rows, p.length, p.k, p.values.data(),
+                             p.indices.data(), trial.stream().handle()),
+                  [&] { return p.is_solved(Ties::any_order); });
+  } else {
+    trial.report_absent();
+  }
+}
+
 const Family kSort("sort", {{"ours", our_sort}});
-const Family kTopK("top_k", {{"ours", our_top_k}});
+const Family kTopK("top_k", {{"ours", our_top_k}, {"RAFT", raft_select_k}});
 
 }  // namespace
 }  // namespace cudatensor::bench

@@ -78,5 +78,57 @@ RESIZE = [
     Series("antialias cubic", "antialias", SMALL | {"cubic": 1}, WIDE_FILTERS[1::2]),
 ]
 
+# Rows of 2 to 4 Mi items, with a point on each side of each limit in kernels/sort/choice.hpp.
+LENGTHS = [2, 8, 32, 33, 128, 511, 512, 1024, 2048, 2049, 4096, 8192, 11_264, 11_265, 16_384]
+LENGTHS += [32_767, 32_768, 131_072, 1_000_003, 1 << 22]
+KS = [1, 4, 16, 17, 32, 64, 128, 256, 512, 1024, 2048]
+ROWS = vary(rows=[1, 4, 10, 32, 100, 264, 265, 320])
+SLOPES: list[dict[str, int]] = [{}, *vary(slope=[1, -1, 0])]
+
+
+def lengths(least: int, most: int = 1 << 22) -> list[dict[str, int]]:
+    return vary(length=[length for length in LENGTHS if least <= length <= most])
+
+
+def filling(least: int) -> list[dict[str, int]]:
+    """As many rows as make about 4 Mi items."""
+    return [step | {"rows": (1 << 22) // step["length"]} for step in lengths(least)]
+
+
+def shape(rows: int, length: int, **more: int) -> dict[str, int]:
+    return {"rows": rows, "length": length, **more}
+
+
+SORT = [
+    Series("sort one row", "sort", {"rows": 1}, lengths(2)),
+    Series("sort 32 rows", "sort", {"rows": 32}, lengths(2, 131_072)),
+    Series("sort 4 Mi items", "sort", {}, filling(2)),
+    Series("sort batch of 1,000", "sort", {"length": 1000}, ROWS),
+    Series("sort batch of 8,400", "sort", {"length": 8400}, ROWS),
+    Series("sort batch of 409,600", "sort", {"length": 409_600}, vary(rows=[1, 8, 80])),
+    Series("sort order, short", "sort", shape(4096, 1000), SLOPES),
+    Series("sort order, long", "sort", shape(1, 2_073_600), SLOPES),
+]
+
+TOP_K = [
+    Series("top 5 of one row", "top_k", {"rows": 1, "k": 5}, lengths(8)),
+    Series("top 5 of 4 Mi items", "top_k", {"k": 5}, filling(8)),
+    Series("top 300 of 32 rows", "top_k", {"rows": 32, "k": 300}, lengths(512, 131_072)),
+    Series("top 300 batch", "top_k", {"length": 8400, "k": 300}, ROWS),
+    Series("top k of 4,096 × 1,000", "top_k", shape(4096, 1000), vary(k=KS[:-2])),
+    Series("top k of 32 × 8,400", "top_k", shape(32, 8400), vary(k=KS)),
+    Series("top k of 32 × 672,000", "top_k", shape(32, 672_000), vary(k=KS)),
+    Series("top k of one row", "top_k", shape(1, 1 << 22), vary(k=KS)),
+    Series("top k order, short", "top_k", shape(4096, 1000, k=5), SLOPES),
+    Series("top k order, middle", "top_k", shape(32, 8400, k=300), SLOPES),
+    Series("top k order, long", "top_k", shape(32, 672_000, k=300), SLOPES),
+]
+
+STATISTICS = [
+    Series("statistics batch", "statistics", {"side": 640}, vary(images=[1, 4, 10, 32, 40, 100])),
+    Series("statistics small batch", "statistics", {"side": 224}, vary(images=[1, 32, 320])),
+    Series("statistics odd", "statistics", {"images": 32}, vary(side=[7, 32, 99, 227, 639, 640])),
+]
+
 # Each has its place in docs/sweeps.md.
-SECTIONS = {"resize": RESIZE}
+SECTIONS = {"resize": RESIZE, "sort": SORT, "top-k": TOP_K, "statistics": STATISTICS}

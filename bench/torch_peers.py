@@ -16,20 +16,28 @@ class Trial:
     is_right: Callable[[Any], bool]
 
 
-def sort(rows: int, length: int) -> Trial:
-    items = torch.randn(rows, length, device="cuda")
-    return Trial(
-        lambda: torch.sort(items, stable=True),
-        lambda found: torch.equal(found.indices.cpu(), items.cpu().argsort(dim=-1, stable=True)),
-    )
+def items_to_sort(rows: int, length: int, slope: int | None) -> Any:
+    if slope is None:
+        return torch.randn(rows, length, device="cuda")
+    return (1.0 + slope * torch.arange(length, device="cuda")).repeat(rows, 1)
 
 
-def top_k(rows: int, length: int, k: int) -> Trial:
-    items = torch.randn(rows, length, device="cuda")
+def sort(rows: int, length: int, slope: int | None = None) -> Trial:
+    def is_right(found: Any) -> bool:
+        rise = found.values.diff()
+        in_order = (rise > 0) | ((rise == 0) & (found.indices.diff() > 0))
+        return bool(in_order.all() and torch.equal(items.gather(1, found.indices), found.values))
+
+    items = items_to_sort(rows, length, slope)
+    return Trial(lambda: torch.sort(items, stable=True), is_right)
+
+
+def top_k(rows: int, length: int, k: int, slope: int | None = None) -> Trial:
+    items = items_to_sort(rows, length, slope)
     return Trial(
         lambda: torch.topk(items, k),
         # The values, since torch leaves the order of ties open.
-        lambda found: torch.equal(found.values.cpu(), items.cpu().topk(k).values),
+        lambda found: torch.equal(found.values, items.sort(descending=True).values[:, :k]),
     )
 
 
@@ -45,8 +53,30 @@ def nine_statistics(images: int, side: int) -> Trial:
     return Trial(
         lambda: nine(items),
         lambda found: all(
-            torch.allclose(result.cpu().double(), expected.double(), rtol=1e-3, atol=1e-2)
-            for result, expected in zip(found, nine(items.cpu().double()), strict=True)
+            torch.allclose(result.double(), expected.double(), rtol=1e-3, atol=1e-2)
+            for result, expected in zip(found, nine(items.double()), strict=True)
+        ),
+    )
+
+
+def on_squares(work: Callable[[Any, Any], Any], side: int) -> Trial:
+    a, b = torch.rand(2, side, side, device="cuda")
+    return Trial(
+        lambda: work(a, b),
+        lambda found: torch.allclose(found.double(), work(a.double(), b.double())),
+    )
+
+
+def search(queries: int, gallery: int, width: int, k: int, cosine: int) -> Trial:
+    def unit(vectors: Any) -> Any:
+        return torch.nn.functional.normalize(vectors) if cosine else vectors
+
+    rows = unit(torch.randn(gallery, width, device="cuda", dtype=torch.float16))
+    asked = torch.randn(queries, width, device="cuda", dtype=torch.float16)
+    return Trial(
+        lambda: torch.topk(unit(asked) @ rows.T, k),
+        lambda found: torch.allclose(
+            found.values.float(), (unit(asked.float()) @ rows.float().T).topk(k).values, rtol=5e-3
         ),
     )
 
@@ -165,4 +195,8 @@ FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
     "statistics": {"torch": nine_statistics},
+    "add": {"torch": partial(on_squares, torch.add)},
+    "dot": {"torch": partial(on_squares, lambda a, b: a.ravel().dot(b.ravel()))},
+    "transpose": {"torch": partial(on_squares, lambda a, _: a.T.contiguous())},
+    "search": {"torch": search},
 }
