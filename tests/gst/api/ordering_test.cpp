@@ -56,13 +56,13 @@ class Ordering : public ApiTest {
     return to_device(levels, {256, kPixels});
   }
 
-  /// Zeros now, and `level` once the stream has idled for 50 ms.
+  /// Zeros now, and `level` once the stream has idled for 200 ms.
   api::Tensor written_late(uint8_t level, const Stream& producer) const {
     const auto wanted = to_device(std::vector(kPixels, level), {kPixels});
     DeviceTensor<uint8_t, 1> late({kPixels}, producer);
     zero_bytes(late.data(), kPixels, producer);
     producer.synchronize();
-    delay(producer, 50ms);
+    delay(producer, 200ms);
     copy(wanted.view(), late.view(), producer);
     stream().wait(producer.record());
     return api::wrap(std::move(late));
