@@ -41,7 +41,6 @@ std::vector<T> entry_items(const Buffer& buffer, const char* id) {
 
 class TensorMeta : public ApiTest {
  protected:
-  /// The test keeps its reference, so an element that attaches has to copy the buffer.
   Buffer inferred(const std::vector<gsize>& dims = {1, 4}) const {
     Buffer frame = shade(3);
     infer(frame.get(), "logits", GST_TENSOR_DATA_TYPE_FLOAT32, dims,
@@ -49,19 +48,38 @@ class TensorMeta : public ApiTest {
     return frame;
   }
 
+  /// Feeds `frame` in behind the appsrc, whose own copy would lose the meta on 1.26. It stays
+  /// shared, so an element that attaches has to copy it.
+  std::unique_ptr<Pipeline> feed(const std::string& elements, const Buffer& frame) const {
+    auto pipeline = start(elements);
+    const auto substitute = [](GstPad* /*pad*/, GstPadProbeInfo* info, gpointer instead) {
+      gst_buffer_replace(reinterpret_cast<GstBuffer**>(&info->data), GST_BUFFER(instead));
+      return GST_PAD_PROBE_OK;
+    };
+    gst_pad_add_probe(pipeline->pad("in", "src").get(), GST_PAD_PROBE_TYPE_BUFFER, substitute,
+                      Buffer(frame).release(),
+                      reinterpret_cast<GDestroyNotify>(gst_mini_object_unref));
+    pipeline->push(gray, shade(0));
+    return pipeline;
+  }
+
+  std::string error_from(const std::string& elements, const Buffer& frame) const {
+    return feed(elements, frame)->wait_for(GST_MESSAGE_ERROR);
+  }
+
   const std::string top_two = "cudaargsort tensor=logits order=descending k=2";
 };
 TEST_ON_BOTH_BACKENDS(TensorMeta);
 
 TEST_P(TensorMeta, IsReadByBothAnalyzersAndPassedOn) {
-  const Buffer out = convert(top_two + " ! cudatensorstats tensor=logits", gray, inferred());
+  const Buffer out = feed(top_two + " ! cudatensorstats tensor=logits", inferred())->pull();
   EXPECT_THAT(values_of(out, "argsort.indices"), ElementsAre(1, 3));
   EXPECT_THAT(values_of(out, "stats.mean"), ElementsAre(2.5));
   EXPECT_THAT(entry_items<float>(out, "logits"), ElementsAre(1, 4, 2, 3));
 }
 
 TEST_P(TensorMeta, ShowsOurResults) {
-  const Buffer out = convert(top_two, gray, inferred({4}));
+  const Buffer out = feed(top_two, inferred({4}))->pull();
   const GstTensor* indices = entry_in(out, "argsort.indices");
   ASSERT_NE(indices, nullptr);
   EXPECT_EQ(indices->data_type, GST_TENSOR_DATA_TYPE_INT32);
@@ -83,7 +101,7 @@ TEST_P(TensorMeta, EveryTypeKeepsItsMeaning) {
     const int bits = std::stoi(name.substr(name.find_first_of("1368")));
     const Buffer frame = shade(0);
     infer(frame.get(), "logits", type, {1, 8}, buffer_of(std::vector<char>(bits)));
-    const Buffer out = convert(top_two, gray, frame);
+    const Buffer out = feed(top_two, frame)->pull();
     EXPECT_EQ(name_of(attached(out, "argsort.values").type.dtype), name);
     EXPECT_EQ(entry_in(out, "argsort.values")->data_type, type);
   }
@@ -94,7 +112,7 @@ TEST_P(TensorMeta, AColMajorLabelOnBytesInCOrderIsNotHeeded) {
   infer(frame.get(), "boxes", GST_TENSOR_DATA_TYPE_UINT8, {1, 2, 3},
         buffer_of<uint8_t>({1, 2, 3, 10, 20, 30}))
       .dims_order = GST_TENSOR_DIM_ORDER_COL_MAJOR;
-  EXPECT_THAT(values_of(convert("cudatensorstats tensor=boxes axis=2", gray, frame), "stats.sum"),
+  EXPECT_THAT(values_of(feed("cudatensorstats tensor=boxes axis=2", frame)->pull(), "stats.sum"),
               ElementsAre(6, 60));
 }
 
@@ -109,7 +127,7 @@ TEST_P(TensorMeta, TheNewestOfANameWinsWhoeverAttachedIt) {
 }
 
 TEST_P(TensorMeta, OurTensorsKeepTheirPlaceAndSlots) {
-  const Buffer out = convert(to_bytes + " output=attach", gray, inferred());
+  const Buffer out = feed(to_bytes + " output=attach", inferred())->pull();
   EXPECT_THAT(names_in(out), ElementsAre("image", "logits"));
   const api::Tensor image = api::Tensor::find(out.get());
   EXPECT_EQ(gst_cuda_tensor_get_data(image.get()), attached(out, "image").view().data());
@@ -120,8 +138,7 @@ TEST_P(TensorMeta, OurTensorsKeepTheirPlaceAndSlots) {
 
 TEST_P(TensorMeta, SurvivesAResizeAndIsWrittenByTheSink) {
   const auto pipeline =
-      start(to_bytes + " ! cudatensorsink tensors=logits location=" + temporary("out"));
-  pipeline->push(gray, inferred());
+      feed(to_bytes + " ! cudatensorsink tensors=logits location=" + temporary("out"), inferred());
   pipeline->end();
   pipeline->wait_for_end();
   EXPECT_EQ(read_json_lines(temporary("out")).at(0)["logits"], nlohmann::json({1, 4, 2, 3}));
@@ -141,14 +158,14 @@ TEST_P(TensorMeta, EachFrameOfABatchGetsItsOwnRowAndKeepsUpstreams) {
 
 TEST_P(TensorMeta, WhatCannotBeReadIsNamed) {
   EXPECT_THAT(
-      error_of(top_two, gray, inferred({1, 5})),
+      error_from(top_two, inferred({1, 5})),
       HasSubstr("\"logits\" of the GstTensorMeta: it has 16 bytes, and float32[1,5] needs"));
-  EXPECT_THAT(error_of(top_two, gray, inferred({G_MAXSIZE, 4})), HasSubstr("negative size"));
-  EXPECT_THAT(error_of("cudaargsort tensor=scores", gray, inferred()),
+  EXPECT_THAT(error_from(top_two, inferred({G_MAXSIZE, 4})), HasSubstr("negative size"));
+  EXPECT_THAT(error_from("cudaargsort tensor=scores", inferred()),
               HasSubstr("it has payload, logits"));
   const Buffer nibbles = shade(0);
   infer(nibbles.get(), "logits", GST_TENSOR_DATA_TYPE_INT4, {2}, buffer_of<char>({0}));
-  EXPECT_THAT(error_of(top_two, gray, nibbles), HasSubstr("not an integer or a float of 8 to 64"));
+  EXPECT_THAT(error_from(top_two, nibbles), HasSubstr("not an integer or a float of 8 to 64"));
 }
 
 TEST_P(TensorMeta, UpstreamsDecoderReadsWhatAModelAttached) {
