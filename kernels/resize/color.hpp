@@ -18,7 +18,8 @@ CUDATENSOR_HD float mix(float a, float b, float weight) { return a + weight * (b
 
 CUDATENSOR_HD float clamp_level(float value) {
 #ifdef __CUDA_ARCH__
-  return fminf(fmaxf(value, 0), 255);
+  // Floats from 0 up are ordered as their bits are, and integers clamp in one instruction.
+  return __int_as_float(__vimin_s32_relu(__float_as_int(value), __float_as_int(255)));
 #else
   return std::min(std::max(value, 0.0F), 255.0F);
 #endif

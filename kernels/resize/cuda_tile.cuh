@@ -4,6 +4,23 @@
 
 namespace cudatensor::resizing {
 
+/// `top + row * stride`. This spelling becomes one instruction; the plain one, and mad.wide,
+/// become three.
+inline __device__ const uint8_t* row_below(const uint8_t* top, int row, int stride) {
+  const uint8_t* address;
+  asm("{ .reg .u32 low, high; mov.b64 {low, high}, %3;"
+      "mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high;"
+      "mov.b64 %0, {low, high}; }"
+      : "=l"(address)
+      : "r"(row), "r"(stride), "l"(top));
+  return address;
+}
+
+/// What a tile holds. An image with no frame is all zeros.
+enum class Shows { zeros, padding, picture, both };
+
+CUDATENSOR_HD bool has_picture(Shows shows) { return shows >= Shows::picture; }
+
 /// The piece of an image that one block makes, in shared memory. A sampler fills it with filtered
 /// samples in the picture's own colour model, and store_tile() writes it out, so that each side has
 /// the access pattern that suits it and neither knows the other.
@@ -14,14 +31,20 @@ struct Tile {
   static constexpr int kThreads = Threads;
 
   // The padding keeps rows aligned, and spreads a transposed picture's writes over the banks.
-  alignas(16) float samples[3][Height][Width + 4];
+  alignas(16) float samples[Height][3][Width + 4];
 
   static __device__ int left() { return blockIdx.x * Width; }
   static __device__ int top() { return blockIdx.y * Height; }
 
-  static __device__ bool shows(const Rect& content) {
-    return left() < content.x + content.width && left() + Width > content.x &&
-           top() < content.y + content.height && top() + Height > content.y;
+  static __device__ Shows shows(const Rect& content) {
+    const int x = left() - content.x;
+    const int y = top() - content.y;
+    if (x >= content.width || x <= -Width || y >= content.height || y <= -Height) {
+      return Shows::padding;
+    }
+    const bool inside =
+        x >= 0 && x + Width <= content.width && y >= 0 && y + Height <= content.height;
+    return inside ? Shows::picture : Shows::both;
   }
 
   // Samplers think in the picture's columns and rows, which are swapped if it is transposed.
@@ -29,11 +52,11 @@ struct Tile {
   static __device__ int rows(const FramePlan& plan) { return plan.transpose ? Width : Height; }
 
   __device__ float& at(bool transpose, int component, int column, int row) {
-    return transpose ? samples[component][column][row] : samples[component][row][column];
+    return transpose ? samples[column][component][row] : samples[row][component][column];
   }
 
   /// Sets `taps[grid]` to `make(axis, pixel)` for each of the tile's columns and then each of its
-  /// rows. Those in the padding repeat the content's edge.
+  /// rows. Those in the padding repeat the content's edge. A barrier must follow.
   template <class Tap, class Make>
   static __device__ void find_taps(const FramePlan& plan, Tap (&taps)[2][Width + Height],
                                    const Make& make) {
@@ -48,7 +71,6 @@ struct Tile {
                             : min(max(top() + offset, content.y), content.y + content.height - 1);
       taps[grid][place] = make(is_column ? plan.grids[grid].x : plan.grids[grid].y, pixel);
     }
-    __syncthreads();
   }
 };
 

@@ -103,8 +103,11 @@ void run_on_cpu(const Plan& plan, const Stream& stream);
 void run_on_cuda(const Plan& plan, const Stream& stream);
 
 /// Calls `function(T{})` with the type of the target's items.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
 template <class Function>
-void visit_item_type(const Target& target, const Function& function) {
+CUDATENSOR_HD void visit_item_type(const Target& target, const Function& function) {
   switch (target.dtype) {
     case DType::uint8: return function(uint8_t{});
     case DType::float16: return function(Float16{});
