@@ -116,7 +116,9 @@ void print_signals(GType type) {
     std::vector<std::string> types{"GstElement"};
     for (const GType parameter : std::span(signal.param_types, signal.n_params))
       types.emplace_back(g_type_name(parameter));
-    std::cout << "\nSignal: " << code(concat(signal.signal_name, '(', joined(types, ", "), ')'))
+    std::cout << ((signal.signal_flags & G_SIGNAL_ACTION) != 0 ? "\nAction signal: " : "\nSignal: ")
+              << code(concat(g_type_name(signal.return_type), ' ', signal.signal_name, '(',
+                             joined(types, ", "), ')'))
               << '\n';
   }
 }

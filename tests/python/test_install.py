@@ -12,6 +12,23 @@ from support import build_folder, records, run
 
 ROOT = Path(__file__).resolve().parents[2]
 
+LIBRARY_PROGRAM = """
+#include <iostream>
+
+#include "kernels/linalg/linalg.hpp"
+#include "tensor/expression.hpp"
+
+int main() {
+  using namespace cudatensor;
+  const Stream stream(Device::cpu());
+  const auto a = ones<float>({2, 3}, 1, stream);
+  const auto b = persistent(2 * transposed(a.view()) + 1, stream);
+  DeviceTensor<float, 2> product({2, 2}, stream);
+  matmul(a.view(), b.view(), product.view(), stream);
+  std::cout << sum(product.view(), stream);
+}
+"""
+
 C_PROGRAM = """
 #include <gst/cudatensor/cudatensor.h>
 
@@ -113,6 +130,14 @@ def test_the_guides_code_needs_only_what_is_installed(installed):
     assert blocks
     flags = installed.pkg_config("--cflags", "gstcudatensor-1.0", "cudatensor")
     run("c++", "-std=c++17", "-fsyntax-only", *flags, "-xc++", "-", input="".join(blocks), cwd="/")
+
+
+def test_a_program_builds_on_the_lower_layers_with_no_glib(installed, tmp_path):
+    (tmp_path / "main.cpp").write_text(LIBRARY_PROGRAM)
+    program = installed.build("c++ -std=c++17", tmp_path / "main.cpp", "cudatensor")
+    assert run(program).stdout == "36"
+    flags = installed.pkg_config("--cflags", "--libs", "--static", "cudatensor")
+    assert not re.search("glib-|gobject|gstreamer", " ".join(flags) + run("ldd", program).stdout)
 
 
 def test_as_a_subproject_it_gives_its_dependencies_and_its_plugin(tmp_path):

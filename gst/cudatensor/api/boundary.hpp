@@ -43,7 +43,7 @@ auto guard(GError** error, const Work& work) noexcept {
 /// What an argument points to. Throws, naming it, if it is null.
 template <class T>
 T& given(T* argument, const char* name) {
-  require(argument != nullptr, name, " is NULL");
+  if (argument == nullptr) throw InvalidArgument(concat(name, " is NULL"));
   return *argument;
 }
 

@@ -16,8 +16,9 @@ constexpr size_t kFirstSlotSize = offsetof(GstCudaTensorSlot, region_id) + sizeo
 
 template <class CallersSlot>
 CallersSlot& initialised(CallersSlot* slot) {
-  require(given(slot, "slot").struct_size >= kFirstSlotSize, "the slot's struct_size is ",
-          slot->struct_size, "; start from GST_CUDA_TENSOR_SLOT_INIT");
+  const size_t size = given(slot, "slot").struct_size;
+  require(size >= kFirstSlotSize, "the slot's struct_size is ", size,
+          "; start from GST_CUDA_TENSOR_SLOT_INIT");
   return *slot;
 }
 

@@ -35,7 +35,7 @@ const GstTensor* entry_in(const Buffer& buffer, const char* id) {
 template <class T>
 std::vector<T> entry_items(const Buffer& buffer, const char* id) {
   const GstTensor* entry = entry_in(buffer, id);
-  require(entry != nullptr, "the GstTensorMeta has no ", id);
+  if (entry == nullptr) throw Error(concat("the GstTensorMeta has no ", id));
   return items_of<T>(Buffer::share(entry->data));
 }
 
