@@ -16,10 +16,10 @@ constexpr size_t kFirstSlotSize = offsetof(GstCudaTensorSlot, region_id) + sizeo
 
 template <class CallersSlot>
 CallersSlot& initialised(CallersSlot* slot) {
-  const size_t size = given(slot, "slot").struct_size;
-  require(size >= kFirstSlotSize, "the slot's struct_size is ", size,
+  CallersSlot& callers = given(slot, "slot");
+  require(callers.struct_size >= kFirstSlotSize, "the slot's struct_size is ", callers.struct_size,
           "; start from GST_CUDA_TENSOR_SLOT_INIT");
-  return *slot;
+  return callers;
 }
 
 GstCudaTensorRect to_c(const Rect& rect) { return {rect.x, rect.y, rect.width, rect.height}; }
