@@ -17,6 +17,7 @@ cpp20 = ['cpp_std=c++20']
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 
 subdir('tools/cuda')
+subdir('tools/packages')
 subdir('tensor')
 subdir('kernels')
 

@@ -14,3 +14,6 @@ endif
 subdir('cudatensor')
 subdir('elements')
 subdir('tools')
+if get_option('python').enabled()
+  subdir('python')
+endif

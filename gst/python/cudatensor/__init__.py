@@ -1,0 +1,25 @@
+"""GStreamer pipelines that give model-ready tensors, with your model in the middle."""
+
+from ._system import naming_missing_library
+
+with naming_missing_library():
+    from ._native import Error
+
+from ._batch import Batch
+from ._library import init
+from ._pipeline import Pipeline
+from ._records import Event, Region, Slot
+from ._runner import PipelineError
+from ._tensor import Tensor
+
+__all__ = [
+    "Batch",
+    "Error",
+    "Event",
+    "Pipeline",
+    "PipelineError",
+    "Region",
+    "Slot",
+    "Tensor",
+    "init",
+]

@@ -1,0 +1,165 @@
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from . import _native
+from ._batch import Batch
+from ._library import init
+from ._properties import set_properties
+from ._records import Event
+from ._runner import Runner
+from ._sources import Sources
+from ._system import explain_missing_element
+
+WAITING_BATCHES = 2
+
+
+def deadline_after(timeout: float | None) -> float | None:
+    return None if timeout is None else time.monotonic() + timeout
+
+
+def set_up_appsink(sink: _native.Element, description: str) -> None:
+    """Its own defaults play a file in real time, and let a camera's batches grow old."""
+    if not re.search(r"\bappsink\b[^!]*\ssync\s*=", description):
+        set_properties(sink, {"sync": False})
+    if _native.get_property(sink, "max-buffers") == 0:
+        set_properties(sink, {"max-buffers": WAITING_BATCHES})
+    set_properties(sink, {"enable-last-sample": False})
+    _native.watch_appsink(sink)
+
+
+class Pipeline:
+    """A pipeline, described as for gst-launch-1.0. Iterating gives the batches of its appsink.
+
+    It starts when it is first run: by iterating, pull(), events() or wait(). Callbacks run inside
+    those calls, on the caller's thread, and what they raise comes out of them.
+    """
+
+    def __init__(self, description: str) -> None:
+        init()
+        parsed = _native.parse(description)
+        if isinstance(parsed, str):
+            raise ValueError(explain_missing_element(parsed))
+        self._pipeline = parsed
+        appsinks = self._made_by("appsink")
+        if len(appsinks) > 1:
+            raise ValueError(
+                f"the pipeline has {len(appsinks)} appsinks, and can have one;"
+                " end the other branches in fakesink, and read them with on_batch"
+            )
+        self._sink = appsinks[0] if appsinks else None
+        if self._sink is not None:
+            set_up_appsink(self._sink, description)
+        self._sources = Sources(self._made_by("cudabatch"))
+        self._runner = Runner(self._pipeline, self._sink, self._sources)
+        self._listeners: list[Callable[[Event], object]] = []
+        self._has_started = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def on_batch(self, element: str, callback: Callable[[Batch], object]) -> None:
+        """Calls back with each batch that leaves the named element, before it goes on."""
+        self._runner.add_callback(element, callback)
+
+    def on_event(self, callback: Callable[[Event], object]) -> None:
+        self._listeners.append(callback)
+
+    def __iter__(self) -> Iterator[Batch]:
+        while (batch := self.pull()) is not None:
+            yield batch
+
+    def pull(self, timeout: float | None = None) -> Batch | None:
+        """The next batch, or None at the end. Raises TimeoutError after that many seconds."""
+        if self._sink is None:
+            raise ValueError("the pipeline has no appsink to give batches; add one, or use wait()")
+        return next((item for item in self._run(timeout) if isinstance(item, Batch)), None)
+
+    def events(self, timeout: float | None = None) -> Iterator[Event]:
+        """Runs to the end, and gives the events instead of the batches."""
+        return (item for item in self._run(timeout) if isinstance(item, Event))
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Runs to the end, for the callbacks and sinks alone."""
+        for _ in self._run(timeout):
+            pass
+
+    def end(self) -> None:
+        """Ends each source as a file ends: what is on its way arrives, and sinks finish."""
+        self._start()
+        _native.send_eos(self._pipeline)
+
+    def close(self) -> None:
+        """Stops at once. Tensors stay valid."""
+        self._runner.close()
+
+    def get(self, element: str, name: str) -> Any:
+        """A property. An enumeration is given by its nickname, and a structure as a dict."""
+        return _native.get_property(self._element(element), name)
+
+    def set(self, element: str, /, **properties: object) -> None:
+        """Sets properties, as in `set("resize", keep_ratio=True, mean=(0.5, 0.5, 0.5))`."""
+        set_properties(self._element(element), properties)
+
+    def add_source(
+        self,
+        uri: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        id: int | None = None,
+        **properties: object,
+    ) -> int:
+        """Feeds cudabatch from a cudaurisrc with these properties. Returns the source's id."""
+        self._require_open()
+        id, source = self._sources.add(id, name, {"uri": uri} | properties)
+        if self._has_started:
+            _native.start_source(source)
+            _native.recalculate_latency(self._pipeline)
+        return id
+
+    def remove_source(self, id: int) -> None:
+        """Disconnects it. Its frames that are on their way still arrive."""
+        self._runner.end_callbacks(self._sources.element_of(id))
+        self._sources.remove(id)
+
+    def _element(self, name: str) -> _native.Element:
+        return _native.find_element(self._pipeline, name)
+
+    def _made_by(self, factory: str) -> list[_native.Element]:
+        return [
+            child for child, made_by, _ in _native.children(self._pipeline) if made_by == factory
+        ]
+
+    def _require_open(self) -> None:
+        if not self._runner.close.alive:
+            raise _native.Error("the pipeline is closed")
+
+    def _start(self) -> None:
+        if self._has_started:
+            return
+        self._require_open()
+        self._has_started = True
+        if self._sources.is_waiting_for_some():
+            # A sink would wait for a first batch, and keep the cameras to come from playing.
+            for child, _, is_sink in _native.children(self._pipeline):
+                if is_sink:
+                    set_properties(child, {"async": False})
+        self._runner.start()
+
+    def _run(self, timeout: float | None) -> Iterator[Batch | Event]:
+        self._start()
+        deadline = deadline_after(timeout)
+        while (item := self._runner.next(deadline)) is not None:
+            if isinstance(item, Event):
+                for listener in self._listeners:
+                    listener(item)
+            yield item
+            if deadline is not None and time.monotonic() > deadline:
+                raise TimeoutError(f"the pipeline is still running after {timeout} s")

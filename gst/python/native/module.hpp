@@ -1,0 +1,56 @@
+// The parts of the extension. Each table ends with an empty entry; _native.pyi describes them.
+#pragma once
+
+#include "gst/cudatensor/cudatensor.h"
+#include "gst/cudatensor/ref.hpp"
+#include "gst/python/native/binding.hpp"
+#include "tensor/error.hpp"
+
+namespace cudatensor::python {
+
+using gst::Ref;
+using gst::take_string;
+using Element = Ref<GstElement>;
+using Tensor = std::shared_ptr<GstCudaTensor>;
+
+inline Tensor own(GstCudaTensor* tensor) { return {tensor, gst_cuda_tensor_unref}; }
+
+/// The tensor in a handle; null for None.
+inline const GstCudaTensor* tensor_or_null(PyObject* object) {
+  return object == Py_None ? nullptr : argument<Tensor>(object).get();
+}
+
+/// Calls a function of the C ABI, and throws the GError that it gives.
+template <class Function, class... Arguments>
+auto attempt(Function function, Arguments... arguments) {
+  g_autoptr(GError) error = nullptr;
+  const auto result = function(arguments..., &error);
+  if (error == nullptr) return result;
+  require(error->code != GST_CUDA_TENSOR_ERROR_INVALID, error->message);
+  throw Error(error->message);
+}
+
+extern PyMethodDef batch_methods[];
+extern PyMethodDef dlpack_methods[];
+extern PyMethodDef pipeline_methods[];
+extern PyMethodDef property_methods[];
+extern PyMethodDef source_methods[];
+extern PyMethodDef tap_methods[];
+
+/// A structure's fields, as a dict.
+Object to_python(const GstStructure* structure);
+
+/// A buffer's tensors, and the slots of its frames if it has no tensors.
+Object to_python(GstBuffer* buffer, const GstCaps* caps);
+
+inline bool is_gap(GstBuffer* buffer) {
+  return GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && gst_buffer_get_size(buffer) == 0;
+}
+
+/// Makes the pipeline's bus readable, which is all that Python waits for.
+inline void wake_caller(GstElement* element) {
+  gst_element_post_message(
+      element, gst_message_new_application(nullptr, gst_structure_new_empty("cudatensor-wake")));
+}
+
+}  // namespace cudatensor::python
