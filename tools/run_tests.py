@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PACKAGE_TESTS = "tests/python/package"
 TIMEOUT_SECONDS = 900
 
 
@@ -19,7 +20,9 @@ def commands(build: Path, report: Path) -> dict[str, list[str]]:
         program.name.removesuffix("_test"): [str(program), f"--gtest_output=xml:{report}"]
         for program in sorted((build / "tests").glob("*_test"))
     }
-    suites["python"] = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}"]
+    pytest = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}"]
+    suites["python"] = [*pytest, f"--ignore={PACKAGE_TESTS}"]
+    suites["package"] = [*pytest, PACKAGE_TESTS]
     return suites
 
 

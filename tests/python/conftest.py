@@ -3,10 +3,14 @@ import os
 import re
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
-from support import launch
+from support import launch, optional
 
 ROOT = Path(__file__).resolve().parents[2]
+# For the pipelines in this process. GLib reads it as it is loaded.
+os.environ["G_DEBUG"] = "fatal-criticals"
 
 
 @functools.cache
@@ -29,6 +33,11 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture
+def torch():
+    return optional("torch")
+
+
 @pytest.fixture(scope="session")
 def media():
     """The folder that holds photos/ and video/."""
@@ -36,3 +45,26 @@ def media():
     if not folder.is_dir():
         pytest.skip(f"there is no {folder}; set CUDATENSOR_TEST_DATA")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def photos(media):
+    paths = sorted((media / "photos").iterdir())
+    return {path.name: cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB) for path in paths}
+
+
+@pytest.fixture(scope="session")
+def raw_photos(photos, tmp_path_factory):
+    """The part of a pipeline that feeds the photos to the batcher `b` as raw RGB."""
+    folder = tmp_path_factory.mktemp("raw")
+    branches = []
+    for source, photo in enumerate(photos.values()):
+        height, width, _ = photo.shape
+        rows = np.pad(photo.reshape(height, -1), ((0, 0), (0, -3 * width % 4)))
+        rows.tofile(folder / f"{source}.rgb")
+        branches.append(
+            f"filesrc location='{folder}/{source}.rgb' blocksize={rows.size}"
+            f" ! video/x-raw,format=RGB,width={width},height={height},framerate=0/1"
+            f" ! b.sink_{source}"
+        )
+    return " ".join(branches)

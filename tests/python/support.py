@@ -8,6 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 TIMEOUT_SECONDS = 60
 
 
@@ -49,3 +51,7 @@ def records(json_lines):
 @functools.cache
 def has_element(name):
     return run("gst-inspect-1.0", "--exists", name, status=None).returncode == 0
+
+
+def optional(module):
+    return pytest.importorskip(module, reason=f"there is no {module}; run ./dev test --full")

@@ -1,21 +1,19 @@
 """The alarms of examples/watch_cameras.cpp, and of the pipeline in docs/cameras.md."""
 
 import contextlib
-import http.server
-import itertools
 import queue
 import re
 import shlex
 import signal
 import subprocess
 import threading
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from camera import Camera
 from support import TIMEOUT_SECONDS, environment, records, run
 
 COMMAND = "watch-cameras"
@@ -122,46 +120,6 @@ def test_mistakes_are_named(tmp_path):
     assert "usage" in run(COMMAND, status=2).stderr
     assert "nowhere.txt" in run(COMMAND, tmp_path / "nowhere.txt", status=1).stderr
     assert "quantum" in run(COMMAND, write_list(tmp_path / "list.txt"), "quantum", status=1).stderr
-
-
-class Camera(http.server.ThreadingHTTPServer):
-    """Sends flickering noise as Motion JPEG on the loopback address, while `is_on` is set."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            if not self.server.is_on.is_set():
-                return self.send_error(503)
-            self.send_response(200)
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-            self.end_headers()
-            with contextlib.suppress(ConnectionError):
-                self.send_frames()
-            self.server.hung_up.set()
-
-        def send_frames(self):
-            for seed in itertools.takewhile(
-                lambda _: self.server.is_on.is_set(), itertools.count()
-            ):
-                picture = np.random.default_rng(seed).integers(0, 256, (64, 64, 3), np.uint8)
-                jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
-                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                self.wfile.write(head.encode() + jpeg + b"\r\n")
-                time.sleep(0.04)
-
-        def log_message(self, *_):
-            pass
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), self.Handler)
-        self.uri = f"http://127.0.0.1:{self.server_port}/video"
-        self.is_on, self.hung_up = threading.Event(), threading.Event()
-        self.is_on.set()
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.is_on.clear()
-        self.shutdown()
-        self.server_close()
 
 
 @contextlib.contextmanager

@@ -63,29 +63,6 @@ TO_LEVELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def photos(media):
-    paths = sorted((media / "photos").iterdir())
-    return {path.name: cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB) for path in paths}
-
-
-@pytest.fixture(scope="module")
-def sources(photos, tmp_path_factory):
-    """The part of a pipeline that feeds the photos to the batcher `b` as raw RGB."""
-    folder = tmp_path_factory.mktemp("raw")
-    branches = []
-    for source, photo in enumerate(photos.values()):
-        height, width, _ = photo.shape
-        rows = np.pad(photo.reshape(height, -1), ((0, 0), (0, -3 * width % 4)))
-        rows.tofile(folder / f"{source}.rgb")
-        branches.append(
-            f"filesrc location='{folder}/{source}.rgb' blocksize={rows.size}"
-            f" ! video/x-raw,format=RGB,width={width},height={height},framerate=0/1"
-            f" ! b.sink_{source}"
-        )
-    return " ".join(branches)
-
-
 def run_preset(library, backend, sources, folder):
     """Each photo's image, as [H,W,C] with the normalisation undone, and its record."""
     finished = launch(
@@ -107,8 +84,8 @@ def assert_same_geometry(record, expected):
 
 
 @pytest.mark.parametrize("library", TO_LEVELS)
-def test_preset_matches_its_library(library, backend, photos, sources, tmp_path):
-    results = run_preset(library, backend, sources, tmp_path)
+def test_preset_matches_its_library(library, backend, photos, raw_photos, tmp_path):
+    results = run_preset(library, backend, raw_photos, tmp_path)
     for (name, photo), (levels, record) in zip(photos.items(), results, strict=True):
         expected = library(photo)
         assert_same_geometry(record, expected)
