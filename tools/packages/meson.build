@@ -1,6 +1,6 @@
 # Names all the system packages that a build lacks, at once. Whoever builds through pip has no ./dev
 # to install them.
-package_of = {'libhwy': 'libhwy-dev'}
+package_of = {'eigen3': 'libeigen3-dev', 'libhwy': 'libhwy-dev'}
 if get_option('gstreamer').enabled()
   package_of += {
     'gstreamer-1.0': 'libgstreamer1.0-dev',
