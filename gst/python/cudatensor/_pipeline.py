@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 import os
 import re
 import time
@@ -19,7 +20,7 @@ WAITING_BATCHES = 2
 
 
 def deadline_after(timeout: float | None) -> float | None:
-    return None if timeout is None else time.monotonic() + timeout
+    return None if timeout is None or timeout == math.inf else time.monotonic() + timeout
 
 
 def set_up_appsink(sink: _native.Element, description: str) -> None:
@@ -41,7 +42,7 @@ class Pipeline:
 
     def __init__(self, description: str) -> None:
         init()
-        parsed = _native.parse(description)
+        parsed = _native.parse(description.removeprefix("\N{BOM}"))
         if isinstance(parsed, str):
             raise ValueError(explain_missing_element(parsed))
         self._pipeline = parsed
@@ -94,6 +95,7 @@ class Pipeline:
     def end(self) -> None:
         """Ends each source as a file ends: what is on its way arrives, and sinks finish."""
         self._start()
+        self._sources.end_where_there_are_none()
         _native.send_eos(self._pipeline)
 
     def close(self) -> None:

@@ -24,6 +24,12 @@ class Sources:
     def is_waiting_for_some(self) -> bool:
         return any(not _native.list_sources(batcher) for batcher in self._batchers)
 
+    def end_where_there_are_none(self) -> None:
+        """The end reaches a cudabatch only through a source."""
+        for batcher in self._batchers:
+            if not _native.list_sources(batcher):
+                _native.add_ended_source(batcher)
+
     def id_of(self, element: str) -> int | None:
         """If that element is a source."""
         for batcher in self._batchers:
@@ -48,7 +54,7 @@ class Sources:
                 id = max(self._next_id, max(in_use, default=-1) + 1)
             _native.link_source(self._batcher, source, id)
         if name is not None:
-            _native.set_property(self._batcher, f"sink_{id}::source-name", name)
+            set_properties(self._batcher, {f"sink_{id}::source-name": name})
         return id, source
 
     def remove(self, id: int) -> None:

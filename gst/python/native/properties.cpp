@@ -82,12 +82,13 @@ void set_property(const Element& element, const std::string& name, const std::st
     if (G_VALUE_HOLDS_STRING(&value)) {
       g_value_set_string(&value, given.c_str());
     } else {
-      // GStreamer would wrap a negative number around.
+      // GStreamer would take no text for 0, and wrap a negative number around.
       const bool is_unsigned = G_VALUE_HOLDS_UINT(&value) || G_VALUE_HOLDS_UINT64(&value);
-      require(!(is_unsigned && given.starts_with('-')) &&
+      require(!given.empty() && !(is_unsigned && given.starts_with('-')) &&
                   gst_value_deserialize_with_pspec(&value, given.c_str(), property.spec) &&
                   !g_param_value_validate(property.spec, &value),
-              what, " cannot be ", given, "; gst-inspect-1.0 lists what it takes");
+              what, " cannot be ", given.empty() ? "empty" : given,
+              "; gst-inspect-1.0 lists what it takes");
     }
     g_object_set_property(property.owner.get(), property.spec->name, &value);
   });

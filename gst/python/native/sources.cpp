@@ -19,6 +19,8 @@ Object make_source() {
 
 void link_source(const Element& batcher, const Element& source, int id) {
   without_gil([&] {
+    if (GST_PAD_IS_EOS(Ref(gst_element_get_static_pad(batcher.get(), "src")).get()))
+      throw Error("no source can be added: the stream has ended, as all its sources have");
     require(!Ref(gst_element_get_static_pad(batcher.get(), pad_name(id).c_str())),
             "there is already a source ", id);
     const Ref pad(gst_element_request_pad_simple(batcher.get(), pad_name(id).c_str()));
@@ -37,6 +39,13 @@ void start_source(const Element& source) {
     gst_element_set_state(source.get(), GST_STATE_NULL);
     const Ref output(gst_element_get_static_pad(source.get(), "src"));
     gst_pad_send_event(Ref(gst_pad_get_peer(output.get())).get(), gst_event_new_eos());
+  });
+}
+
+void add_ended_source(const Element& batcher) {
+  without_gil([&] {
+    const Ref pad(gst_element_request_pad_simple(batcher.get(), "sink_%u"));
+    gst_pad_send_event(pad.get(), gst_event_new_eos());
   });
 }
 
@@ -79,9 +88,13 @@ Object list_sources(const Element& batcher) {
 }  // namespace
 
 PyMethodDef source_methods[] = {
-    method<make_source>("make_source"),   method<link_source>("link_source"),
-    method<start_source>("start_source"), method<unlink_source>("unlink_source"),
-    method<list_sources>("list_sources"), {},
+    method<make_source>("make_source"),
+    method<link_source>("link_source"),
+    method<start_source>("start_source"),
+    method<add_ended_source>("add_ended_source"),
+    method<unlink_source>("unlink_source"),
+    method<list_sources>("list_sources"),
+    {},
 };
 
 }  // namespace cudatensor::python

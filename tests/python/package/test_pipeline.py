@@ -118,6 +118,11 @@ def test_a_wrong_description_is_refused(description, cause):
         Pipeline(description)
 
 
+def test_a_description_from_a_file_may_have_a_bom_crlf_and_blank_lines():
+    with Pipeline("\ufeffvideotestsrc\r\n\r\n! cudaresize width=4\r\n! appsink\r\n") as pipeline:
+        assert pipeline.pull(float("inf"))["image"].shape == (1, 3, 3, 4)
+
+
 def test_misuse_is_named():
     with Pipeline("fakesink") as pipeline:
         with pytest.raises(ValueError, match="no appsink"):
@@ -182,6 +187,7 @@ def test_a_structure_is_a_dict_and_a_pad_is_reached_through_its_element(tmp_path
         ({"max_queue": "many"}, "max_queue cannot be many"),
         ({"max_queue": 2.5}, "max_queue cannot be 2.5"),
         ({"max_queue": 2**32 + 1}, "max_queue cannot be 4294967297"),
+        ({"timeout": None}, "timeout cannot be empty"),
         ({"timeout": -5}, "timeout cannot be -5"),
         ({"stats": 1}, "stats cannot be set"),
         ({"batch_size": 4}, "batch_size is fixed"),

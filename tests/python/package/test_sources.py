@@ -9,7 +9,7 @@ from camera import Camera
 from samples import ENDLESS, counting, to_levels
 from support import TIMEOUT_SECONDS
 
-from cudatensor import Pipeline, PipelineError
+from cudatensor import Error, Pipeline, PipelineError
 
 EMPTY = "cudabatch batch-size=4 ! cudaresize width=8 height=8 ! appsink"
 
@@ -47,6 +47,17 @@ def test_cameras_come_and_go_while_it_plays():
         assert next_slot_of(pipeline, 2).frame == 0
         pipeline.end()
         pipeline.wait(TIMEOUT_SECONDS)
+
+
+@pytest.mark.parametrize("had_one", [False, True])
+def test_a_pipeline_with_no_source_can_end_and_then_takes_none(had_one):
+    with Camera() as camera, Pipeline(EMPTY) as pipeline:
+        if had_one:
+            pipeline.remove_source(next_slot_of(pipeline, pipeline.add_source(camera.uri)).source)
+        pipeline.end()
+        pipeline.wait(TIMEOUT_SECONDS)
+        with pytest.raises(Error, match="the stream has ended"):
+            pipeline.add_source(camera.uri)
 
 
 def test_a_callback_can_remove_the_camera_of_its_batch():
