@@ -103,11 +103,11 @@ SORT = [
     Series("sort one row", "sort", {"rows": 1}, lengths(2)),
     Series("sort 32 rows", "sort", {"rows": 32}, lengths(2, 131_072)),
     Series("sort 4 Mi items", "sort", {}, filling(2)),
-    Series("sort batch of 1,000", "sort", {"length": 1000}, ROWS),
-    Series("sort batch of 8,400", "sort", {"length": 8400}, ROWS),
-    Series("sort batch of 409,600", "sort", {"length": 409_600}, vary(rows=[1, 8, 80])),
-    Series("sort order, short", "sort", shape(4096, 1000), SLOPES),
-    Series("sort order, long", "sort", shape(1, 2_073_600), SLOPES),
+    Series("sort batch of 1000", "sort", {"length": 1000}, ROWS),
+    Series("sort batch of 8400", "sort", {"length": 8400}, ROWS),
+    Series("sort batch of 409600", "sort", {"length": 409_600}, vary(rows=[1, 8, 80])),
+    Series("sort order: short", "sort", shape(4096, 1000), SLOPES),
+    Series("sort order: long", "sort", shape(1, 2_073_600), SLOPES),
 ]
 
 TOP_K = [
@@ -115,13 +115,13 @@ TOP_K = [
     Series("top 5 of 4 Mi items", "top_k", {"k": 5}, filling(8)),
     Series("top 300 of 32 rows", "top_k", {"rows": 32, "k": 300}, lengths(512, 131_072)),
     Series("top 300 batch", "top_k", {"length": 8400, "k": 300}, ROWS),
-    Series("top k of 4,096 × 1,000", "top_k", shape(4096, 1000), vary(k=KS[:-2])),
-    Series("top k of 32 × 8,400", "top_k", shape(32, 8400), vary(k=KS)),
-    Series("top k of 32 × 672,000", "top_k", shape(32, 672_000), vary(k=KS)),
+    Series("top k of 4096 × 1000", "top_k", shape(4096, 1000), vary(k=KS[:-2])),
+    Series("top k of 32 × 8400", "top_k", shape(32, 8400), vary(k=KS)),
+    Series("top k of 32 × 672000", "top_k", shape(32, 672_000), vary(k=KS)),
     Series("top k of one row", "top_k", shape(1, 1 << 22), vary(k=KS)),
-    Series("top k order, short", "top_k", shape(4096, 1000, k=5), SLOPES),
-    Series("top k order, middle", "top_k", shape(32, 8400, k=300), SLOPES),
-    Series("top k order, long", "top_k", shape(32, 672_000, k=300), SLOPES),
+    Series("top k order: short", "top_k", shape(4096, 1000, k=5), SLOPES),
+    Series("top k order: middle", "top_k", shape(32, 8400, k=300), SLOPES),
+    Series("top k order: long", "top_k", shape(32, 672_000, k=300), SLOPES),
 ]
 
 STATISTICS = [

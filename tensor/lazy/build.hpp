@@ -27,7 +27,7 @@ using IfOperands =
 
 template <class T, int N>
 Items<T, N> node_of(const Tensor<T, N>& view) {
-  return {{{}, view.sizes()}, view.data(), view.strides()};
+  return {{{}, view.sizes()}, {}, view.data(), view.strides()};
 }
 
 template <class T, int N>
@@ -46,7 +46,7 @@ void node_of(DeviceTensor<T, N>&& temporary) = delete;
 
 template <class T, std::enable_if_t<kIsConstant<T>, int> = 0>
 Constant<T> node_of(const T& value) {
-  return {{}, value};
+  return {{}, {}, value};
 }
 
 template <class Node, std::enable_if_t<std::is_base_of_v<Expression, Node>, int> = 0>
@@ -133,7 +133,7 @@ auto pixels(E&& operand) {
   require(node.sizes[kRank] == K, "pixels: the last axis of ", shape_of(node.sizes), " is not ", K);
   Extents<kRank> sizes{};
   std::copy_n(node.sizes.values, kRank, sizes.values);
-  return lazy::Pixels<K, Node>{{{}, sizes}, node};
+  return lazy::Pixels<K, Node>{{{}, sizes}, {}, node};
 }
 
 /// Every `step`th item of `axis` from `begin` up to, and without, `end`. It can be assigned to.
@@ -167,7 +167,7 @@ auto stride(E&& operand, const int64_t (&steps)[N]) {
 template <int N, class Function>
 auto for_index(const Extents<N>& sizes, const Function& function) {
   shape_of(sizes).count();  // Throws on sizes that make no sense.
-  return lazy::ForIndex<N, Function>{{{}, sizes}, function};
+  return lazy::ForIndex<N, Function>{{{}, sizes}, {}, function};
 }
 
 template <int N, class Function>

@@ -15,18 +15,18 @@ inline constexpr int64_t kMinParallelItems = 32'768;
 // The source is a copy, so that the compiler knows that no write changes it.
 template <int N, class Source, class Target>
 void run_tile(const Tiles<N>& tiles, int64_t tile, const Source source, Target& target) {
-  Index<N> index = tiles.start_of(tile / tiles.per_row);
-  const int64_t first = tile % tiles.per_row * kCpuTileColumns;
+  Index<N> index = tiles.start_of(tile);
+  const int64_t first = index[N - 1];
   const int64_t end = std::min(first + kCpuTileColumns, tiles.columns());
   for (int64_t column = first; column < end; ++column) {
     index[N - 1] = column;
-    target.write(index, source.read(index));
+    target.write(index, read(source, index));
   }
 }
 
 template <int N, class Source, class Target>
 void run_on_cpu(const Extents<N>& sizes, const Source& source, const Target& target) {
-  const Tiles<N> tiles(sizes, 1, kCpuTileColumns);
+  const Tiles<N> tiles(sizes, kCpuTileColumns);
 #pragma omp parallel for if (tiles.rows * tiles.columns() >= kMinParallelItems)
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     const Target own = target;
@@ -38,7 +38,7 @@ template <class Source, class T, class Combine>
 T fold_on_cpu(const Source& source, const Fold<T, Combine>& empty) {
   // A fixed number of parts gives the same bits with any number of threads.
   constexpr int64_t kParts = 256;
-  const Tiles<Source::kRank> tiles(source.sizes, 1, kCpuTileColumns);
+  const Tiles<Source::kRank> tiles(source.sizes, kCpuTileColumns);
   const int64_t per_part = divide_up(tiles.count, kParts);
   T totals[kParts];
 #pragma omp parallel for schedule(static, 1) if (tiles.rows * tiles.columns() >= kMinParallelItems)

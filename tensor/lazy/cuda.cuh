@@ -1,4 +1,4 @@
-// An expression as one kernel, with a block for each tile.
+// An expression as one kernel, with a warp for each tile.
 #pragma once
 
 #include <algorithm>
@@ -10,66 +10,72 @@
 namespace cudatensor::lazy {
 
 inline constexpr int kThreads = 256;
+inline constexpr int kLanes = 32;
 inline constexpr int kItemsPerThread = 4;
 /// A fixed limit gives the same bits on every card.
 inline constexpr int64_t kMaxFoldBlocks = 4096;
 
-/// A block takes several rows if one is too short for it.
+/// A line of a block's threads takes a tile. Rows that are too short for a warp get shorter lines.
 template <int N>
 struct Launch {
   explicit Launch(const Extents<N>& sizes)
-      : block(block_for(sizes[N - 1])), tiles(sizes, block.y, block.x * kItemsPerThread) {
-    require(tiles.count <= INT32_MAX, "the shape ", shape_of(sizes),
+      : tiles(sizes, kLanes * kItemsPerThread),
+        block(block_for(tiles.columns())),
+        blocks(divide_up<int64_t>(tiles.count, block.y)) {
+    require(blocks <= INT32_MAX, "the shape ", shape_of(sizes),
             " is too large for one launch; slice it");
   }
 
   static dim3 block_for(int64_t columns) {
     unsigned width = 1;
-    while (width < kThreads && width * kItemsPerThread < columns) width *= 2;
+    while (width < kLanes && width < columns) width *= 2;
     return {width, kThreads / width};
   }
 
-  dim3 block;
   Tiles<N> tiles;
+  dim3 block;
+  int64_t blocks;
 };
 
 template <int N, class Source, class Target>
-__device__ void run_share(const Tiles<N>& tiles, uint32_t tile, const Source& source,
+__device__ void run_share(const Tiles<N>& tiles, int64_t tile, const Source& source,
                           Target& target) {
-  const uint32_t band = N == 1 ? 0 : tile / static_cast<uint32_t>(tiles.per_row);
-  const int64_t row = int64_t{band} * blockDim.y + threadIdx.y;
-  if (row >= tiles.rows) return;
-  const int64_t first = (tile - band * tiles.per_row) * blockDim.x * kItemsPerThread + threadIdx.x;
-  auto place = [index = tiles.start_of(row), first](int i) mutable {
-    index[N - 1] = first + i * blockDim.x;
+  const Index<N> start = tiles.start_of(tile);
+  const int64_t first = start[N - 1] + threadIdx.x;
+  const auto place = [&](int i) {
+    Index<N> index = start;
+    index[N - 1] = first + i * kLanes;
     return index;
   };
 
-  if (first + (kItemsPerThread - 1) * blockDim.x >= tiles.columns()) {
+  if (first + (kItemsPerThread - 1) * kLanes >= tiles.columns()) {
 #pragma unroll 1
-    for (int i = 0; first + i * blockDim.x < tiles.columns(); ++i) {
-      target.write(place(i), source.read(place(i)));
+    for (int i = 0; first + i * kLanes < tiles.columns(); ++i) {
+      target.write(place(i), read(source, place(i)));
     }
     return;
   }
-  // A write might change what is read next, so the loads only overlap if they all come first.
-  decltype(source.read(place(0))) values[kItemsPerThread];
+  // The loads only overlap if they all come first: none moves past a write, or past the branch in a
+  // division.
+  decltype(source.load(start)) loaded[kItemsPerThread];
 #pragma unroll
-  for (int i = 0; i < kItemsPerThread; ++i) values[i] = source.read(place(i));
+  for (int i = 0; i < kItemsPerThread; ++i) loaded[i] = source.load(place(i));
 #pragma unroll
-  for (int i = 0; i < kItemsPerThread; ++i) target.write(place(i), values[i]);
+  for (int i = 0; i < kItemsPerThread; ++i) target.write(place(i), source.compute(loaded[i]));
 }
 
 template <int N, class Source, class Target>
 __global__ void __launch_bounds__(kThreads)
     run_tiles(const Tiles<N> tiles, const Source source, const Target target) {
-  run_share(tiles, blockIdx.x, source, target);
+  const int64_t tile = int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
+  if (tile < tiles.count) run_share(tiles, tile, source, target);
 }
 
 template <int N, class Source, class T, class Combine>
 __global__ void __launch_bounds__(kThreads)
     fold_tiles(const Tiles<N> tiles, const Source source, Fold<T, Combine> fold, T* const totals) {
-  for (uint32_t tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
+  for (int64_t tile = blockIdx.x * blockDim.y + threadIdx.y; tile < tiles.count;
+       tile += gridDim.x * blockDim.y) {
     run_share(tiles, tile, source, fold);
   }
   __shared__ T parts[kThreads];
@@ -86,9 +92,9 @@ template <int N, class Source, class Target>
 void run_on_cuda(const Extents<N>& sizes, const Source& source, const Target& target,
                  const Stream& stream) {
   const Launch<N> launch(sizes);
-  if (launch.tiles.count == 0) return;
+  if (launch.blocks == 0) return;
   const DeviceScope scope(stream.device());
-  run_tiles<<<launch.tiles.count, launch.block, 0, stream.handle()>>>(launch.tiles, source, target);
+  run_tiles<<<launch.blocks, launch.block, 0, stream.handle()>>>(launch.tiles, source, target);
   check_launch("expression");
 }
 
@@ -101,11 +107,11 @@ void fold_on_cuda(const Source& source, const Fold<T, Combine>& empty, T* result
     check_launch("reduce");
   };
   const Launch<Source::kRank> launch(source.sizes);
-  const int64_t blocks = std::min(launch.tiles.count, kMaxFoldBlocks);
+  const int64_t blocks = std::min(launch.blocks, kMaxFoldBlocks);
   if (blocks <= 1) return fold(launch, 1, source, result);
 
   const Allocation memory = stream.scratch(blocks * sizeof(T));
-  const Items<T, 1> totals{{{}, {blocks}}, static_cast<T*>(memory.data()), {1}};
+  const Items<T, 1> totals{{{}, {blocks}}, {}, static_cast<T*>(memory.data()), {1}};
   fold(launch, blocks, source, totals.data);
   fold(Launch<1>(totals.sizes), 1, totals, result);
 }

@@ -1,6 +1,6 @@
-// What an expression is made of. A node has a rank and sizes, can `read` the item at an index, and
-// may be able to `write` it. It holds its operands by value and owns no memory, so a whole
-// expression is one kernel argument.
+// What an expression is made of. A node has a rank and sizes, can `load` what the item at an index
+// needs and `compute` the item from that, and may be able to `write` it. It holds its operands by
+// value and owns no memory, so a whole expression is one kernel argument.
 #pragma once
 
 #include <algorithm>
@@ -21,17 +21,30 @@ namespace lazy {
 template <int N>
 using Index = Extents<N>;
 
+template <class Node, int N>
+CUDATENSOR_HD auto read(const Node& node, const Index<N>& index) {
+  return node.compute(node.load(index));
+}
+
 template <class Node>
-using ValueOf = decltype(std::declval<const Node&>().read(Index<Node::kRank>{}));
+using ValueOf = decltype(read(std::declval<const Node&>(), Index<Node::kRank>{}));
+
+/// A node whose item is just what it loads.
+struct Leaf {
+  template <class Value>
+  static CUDATENSOR_HD Value compute(const Value& loaded) {
+    return loaded;
+  }
+};
 
 /// A number or a Vec, which fits any shape.
 template <class T>
-struct Constant : Expression {
+struct Constant : Expression, Leaf {
   static constexpr int kRank = 0;
   T value;
 
   template <int N>
-  CUDATENSOR_HD T read(const Index<N>& /*index*/) const {
+  CUDATENSOR_HD T load(const Index<N>& /*index*/) const {
     return value;
   }
 };
@@ -62,7 +75,7 @@ auto common_shape(const char* operation, const Nodes&... nodes) {
 }
 
 template <class T, int N>
-struct Items : Shaped<N> {
+struct Items : Shaped<N>, Leaf {
   T* data;
   Extents<N> strides;
 
@@ -72,7 +85,7 @@ struct Items : Shaped<N> {
     return data[offset];
   }
 
-  CUDATENSOR_HD std::remove_const_t<T> read(const Index<N>& index) const { return item(index); }
+  CUDATENSOR_HD std::remove_const_t<T> load(const Index<N>& index) const { return item(index); }
 
   template <class Value>
   CUDATENSOR_HD void write(const Index<N>& index, const Value& value) const {
@@ -88,10 +101,10 @@ CUDATENSOR_HD auto call_with(const Function& function, const Index<N>& index,
 }
 
 template <int N, class Function>
-struct ForIndex : Shaped<N> {
+struct ForIndex : Shaped<N>, Leaf {
   Function function;
 
-  CUDATENSOR_HD auto read(const Index<N>& index) const {
+  CUDATENSOR_HD auto load(const Index<N>& index) const {
     return call_with(function, index, std::make_index_sequence<N>());
   }
 };
@@ -108,7 +121,12 @@ struct Sliced : Shaped<N> {
     return index;
   }
 
-  CUDATENSOR_HD auto read(const Index<N>& index) const { return inner.read(within(index)); }
+  CUDATENSOR_HD auto load(const Index<N>& index) const { return inner.load(within(index)); }
+
+  template <class Loaded>
+  CUDATENSOR_HD auto compute(const Loaded& loaded) const {
+    return inner.compute(loaded);
+  }
 
   template <class Value>
   CUDATENSOR_HD void write(const Index<N>& index, const Value& value) const {
@@ -118,7 +136,7 @@ struct Sliced : Shaped<N> {
 
 /// The inner node's last axis, as a Vec.
 template <int K, class Inner, int N = Inner::kRank - 1>
-struct Pixels : Shaped<N> {
+struct Pixels : Shaped<N>, Leaf {
   using Pixel = Vec<ValueOf<Inner>, K>;
   Inner inner;
 
@@ -129,9 +147,9 @@ struct Pixels : Shaped<N> {
     return longer;
   }
 
-  CUDATENSOR_HD Pixel read(const Index<N>& index) const {
+  CUDATENSOR_HD Pixel load(const Index<N>& index) const {
     Pixel pixel{};
-    for (int i = 0; i < K; ++i) pixel[i] = inner.read(within(index, i));
+    for (int i = 0; i < K; ++i) pixel[i] = read(inner, within(index, i));
     return pixel;
   }
 
@@ -143,31 +161,18 @@ struct Pixels : Shaped<N> {
 };
 
 // std::tuple cannot be used on a GPU without a flag that users would have to pass.
-template <size_t Place, class Node>
-struct Operand {
-  Node node;
+template <size_t Place, class T>
+struct Member {
+  T value;
 };
 
-template <class Places, class... Nodes>
-struct Operands;
+template <class... Members>
+struct Tuple : Members... {};
 
-template <size_t... Places, class... Nodes>
-struct Operands<std::index_sequence<Places...>, Nodes...> : Operand<Places, Nodes>... {
-  explicit Operands(const Nodes&... nodes) : Operand<Places, Nodes>{nodes}... {}
-
-  template <int N, class Function>
-  CUDATENSOR_HD auto apply(const Function& function, const Index<N>& index) const {
-    return function(static_cast<const Operand<Places, Nodes>&>(*this).node.read(index)...);
-  }
-
-  template <int N, class Value>
-  CUDATENSOR_HD void scatter(const Index<N>& index, const Value& value) const {
-    static_assert(kComponents<Value> == 0 || kComponents<Value> == sizeof...(Nodes),
-                  "zip needs one tensor for each component");
-    (static_cast<const Operand<Places, Nodes>&>(*this).node.write(index, component(value, Places)),
-     ...);
-  }
-};
+template <size_t Place, class T>
+CUDATENSOR_HD const T& get(const Member<Place, T>& member) {
+  return member.value;
+}
 
 /// The function that makes a Mapped a zip.
 struct Gather {
@@ -178,25 +183,38 @@ struct Gather {
   }
 };
 
-template <int N, class Function, class... Nodes>
-struct Mapped : Shaped<N> {
-  Function function;
-  Operands<std::index_sequence_for<Nodes...>, Nodes...> operands;
+template <int N, class Function, class Places, class... Nodes>
+struct Mapped;
 
-  CUDATENSOR_HD auto read(const Index<N>& index) const { return operands.apply(function, index); }
+template <int N, class Function, size_t... Places, class... Nodes>
+struct Mapped<N, Function, std::index_sequence<Places...>, Nodes...> : Shaped<N> {
+  using Loaded = Tuple<Member<Places, decltype(std::declval<Nodes>().load(Index<N>{}))>...>;
+  Function function;
+  Tuple<Member<Places, Nodes>...> operands;
+
+  CUDATENSOR_HD Loaded load(const Index<N>& index) const {
+    return {{get<Places>(operands).load(index)}...};
+  }
+
+  CUDATENSOR_HD auto compute(const Loaded& loaded) const {
+    return function(get<Places>(operands).compute(get<Places>(loaded))...);
+  }
 
   template <class Value>
   CUDATENSOR_HD void write(const Index<N>& index, const Value& value) const {
     static_assert(std::is_same_v<Function, Gather>, "a computed value cannot be assigned to");
-    operands.scatter(index, value);
+    static_assert(kComponents<Value> == 0 || kComponents<Value> == sizeof...(Nodes),
+                  "zip needs one tensor for each component");
+    (get<Places>(operands).write(index, component(value, Places)), ...);
   }
 };
 
 template <class Function, class... Nodes>
 auto mapped(const char* operation, const Function& function, const Nodes&... nodes) {
   const auto shape = common_shape(operation, nodes...);
-  using Node = Mapped<decltype(shape)::kRank, Function, Nodes...>;
-  return Node{shape, function, decltype(Node::operands)(nodes...)};
+  using Node =
+      Mapped<decltype(shape)::kRank, Function, std::index_sequence_for<Nodes...>, Nodes...>;
+  return Node{shape, function, {{nodes}...}};
 }
 
 }  // namespace lazy

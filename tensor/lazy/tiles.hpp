@@ -7,16 +7,19 @@ namespace cudatensor::lazy {
 
 template <int N>
 struct Tiles {
-  Tiles(const Extents<N>& all, int64_t tile_rows, int64_t tile_columns)
+  Tiles(const Extents<N>& all, int64_t tile_columns)
       : sizes(all),
+        width(tile_columns),
         rows(shape_of(all).axes(0, N - 1).count()),
         per_row(divide_up(all[N - 1], tile_columns)),
-        count(divide_up(rows, tile_rows) * per_row) {}
+        count(rows * per_row) {}
 
   CUDATENSOR_HD int64_t columns() const { return sizes[N - 1]; }
 
-  CUDATENSOR_HD Index<N> start_of([[maybe_unused]] int64_t row) const {
+  CUDATENSOR_HD Index<N> start_of(int64_t tile) const {
     Index<N> index{};
+    int64_t row = N == 1 ? 0 : tile / per_row;
+    index[N - 1] = (tile - row * per_row) * width;
     if constexpr (N > 1) {
       for (int axis = N - 2; axis > 0; --axis) {
         index[axis] = row % sizes[axis];
@@ -28,6 +31,7 @@ struct Tiles {
   }
 
   Extents<N> sizes;
+  int64_t width;
   int64_t rows;
   int64_t per_row;
   int64_t count;
