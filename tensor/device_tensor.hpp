@@ -27,8 +27,8 @@ class DeviceTensor {
 
   /// A tensor in someone else's memory; see Allocation::borrow().
   static DeviceTensor borrow(T* data, const Extents<N>& sizes, const Stream& stream,
-                             std::shared_ptr<void> owner = nullptr) {
-    return {sizes, Allocation::borrow(data, bytes_for(sizes), stream, std::move(owner))};
+                             const std::shared_ptr<void>& owner = nullptr) {
+    return {sizes, Allocation::borrow(data, bytes_for(sizes), stream, owner)};
   }
 
   static size_t bytes_for(const Extents<N>& sizes) {
