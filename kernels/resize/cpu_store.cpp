@@ -117,7 +117,7 @@ void store_band(const FramePlan* plan, const Target& target, const Band& band) {
   }
   for (int y = band.top; y < band.top + band.rows; ++y) {
     color_row(plan, own, Row(band, y), y);
-    visit_item_type(own, [&](auto item) { store_row<decltype(item)>(own, band, y); });
+    visit_item_type(own.dtype, [&](auto item) { store_row<decltype(item)>(own, band, y); });
   }
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/resize/cuda_batch.cuh"
-#include "kernels/resize/cuda_pairs.cuh"
-#include "kernels/resize/cuda_store.cuh"
+#include "kernels/resize/cuda_gather.cuh"
+#include "kernels/resize/cuda_tuning.cuh"
 #include "kernels/resize/cuda_windows.cuh"
 #include "tensor/copy.hpp"
 #include "tensor/cuda_check.cuh"
@@ -8,81 +8,87 @@
 namespace cudatensor::resizing {
 namespace {
 
-struct PairTuning {
-  using Tile = resizing::Tile<64, 16, 128>;
-  static constexpr int kBlocksPerMultiprocessor = 8;
-};
-
-struct WindowTuning {
-  using Tile = resizing::Tile<32, 16, 128>;
-  static constexpr int kBlocksPerMultiprocessor = 5;
-  static constexpr int kChunkWords = 384;
-  static constexpr int kRowsInFlight = 5;
-  static constexpr int kShiftedRowsInFlight = 2;
-};
-
 struct Arguments {
   Target target;
-  bool whole_fours;
   Filter filter;
+  CanvasLayout layout;
   Batch batch;
 };
 
 // One block for each tile of each image.
-template <class Sampler, int BlocksPerMultiprocessor>
-__global__ void __launch_bounds__(Sampler::Tile::kThreads, BlocksPerMultiprocessor)
+template <class Sampler, class Tuning>
+__global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiprocessor)
     resize_tiles(const __grid_constant__ Arguments arguments) {
-  using Tile = typename Sampler::Tile;
-  __shared__ Tile tile;
+  extern __shared__ __align__(16) uint8_t canvas_memory[];
   __shared__ Sampler sampler;
-  __shared__ __align__(16) uint64_t plan_memory[sizeof(FramePlan) / sizeof(uint64_t)];
+  __shared__ __align__(16) uint8_t plan_memory[sizeof(FramePlan)];
   auto& plan = reinterpret_cast<FramePlan&>(plan_memory);
 
-  Shows shows = Shows::zeros;
-  if (blockIdx.z < arguments.batch.frame_count) {
-    arguments.batch.fetch<Tile::kThreads>(blockIdx.z, plan);
-    shows = Tile::shows(plan.content);
-  }
-  if (has_picture(shows)) {
-    sampler.fill(tile, plan, arguments.filter);
-    __syncthreads();
-  }
-  visit_item_type(arguments.target, [&](auto item) {
-    using Item = decltype(item);
-    const Target& target = arguments.target;
-    arguments.whole_fours ? TileWriter<Item, Tile, true>(tile, shows, plan, target).write()
-                          : TileWriter<Item, Tile, false>(tile, shows, plan, target).write();
-  });
+  const bool has_frame = blockIdx.z < arguments.batch.frame_count;
+  if (has_frame) arguments.batch.fetch<Tuning::kThreads>(blockIdx.z, plan);
+  const Tile tile({Tuning::kWidth, arguments.layout.size.height},
+                  has_frame ? plan.content : Rect{});
+  const Canvas canvas(canvas_memory, arguments.layout, arguments.target);
+  if (tile.has_picture()) sampler.paint(canvas, tile, plan, arguments.filter);
+  canvas.paint_background<Tuning::kWidth, Tuning::kThreads>(tile, has_frame);
+  __syncthreads();
+  canvas.copy_out<Tuning::kWidth, Tuning::kThreads>(tile);
+}
+
+dim3 tiles_of(const Target& target, const Size& tile) {
+  return dim3(divide_up(target.size.width, tile.width), divide_up(target.size.height, tile.height),
+              target.slots);
+}
+
+int64_t blocks_per_multiprocessor(const Target& target, const Size& tile, const Stream& stream) {
+  const dim3 tiles = tiles_of(target, tile);
+  return int64_t{tiles.x} * tiles.y * tiles.z / stream.device().info().multiprocessors;
 }
 
 template <class Sampler, class Tuning>
-void launch(const Arguments& arguments, const Stream& stream) {
-  using Tile = typename Sampler::Tile;
+void launch(Arguments& arguments, const Stream& stream) {
   const Target& target = arguments.target;
-  const dim3 tiles(divide_up(target.size.width, Tile::kWidth),
-                   divide_up(target.size.height, Tile::kHeight), target.slots);
-  resize_tiles<Sampler, Tuning::kBlocksPerMultiprocessor>
-      <<<tiles, Tile::kThreads, 0, stream.handle()>>>(arguments);
+  CanvasLayout& layout = arguments.layout = {target, {Tuning::kWidth, Tuning::kMaxHeight}};
+  while (layout.size.height > Tuning::kMinHeight &&
+         (layout.bytes() > kMaxCanvasBytes ||
+          blocks_per_multiprocessor(target, layout.size, stream) < kMinBlocks)) {
+    layout.size.height /= 2;
+  }
+  resize_tiles<Sampler, Tuning>
+      <<<tiles_of(target, layout.size), Tuning::kThreads, layout.bytes(), stream.handle()>>>(
+          arguments);
   check_launch("resize");
+}
+
+template <class Tuning>
+void launch_windows(Arguments& arguments, const Stream& stream) {
+  arguments.filter.method == Method::bicubic
+      ? launch<WindowSampler<Tuning, Method::bicubic>, Tuning>(arguments, stream)
+      : launch<WindowSampler<Tuning, Method::bilinear>, Tuning>(arguments, stream);
 }
 
 }  // namespace
 
 void run_on_cuda(const Plan& plan, const Stream& stream) {
   const DeviceScope scope(stream.device());
-  Arguments arguments{plan.target,
-                      has_whole_fours(plan.target),
-                      plan.filter,
-                      {static_cast<int>(plan.frames.size())}};
+  Arguments arguments{plan.target, plan.filter, {}, {static_cast<int>(plan.frames.size())}};
   Allocation table;
   if (!arguments.batch.carry(plan.frames)) {
     table = upload_arguments(plan.frames.data(), plan.frames.size() * sizeof(FramePlan), stream);
     arguments.batch.uploaded = static_cast<const FramePlan*>(table.data());
   }
-  if (has_pairs(plan.filter)) return launch<PairSampler<PairTuning>, PairTuning>(arguments, stream);
-  if (plan.filter.method == Method::bicubic)
-    return launch<WindowSampler<WindowTuning, Method::bicubic>, WindowTuning>(arguments, stream);
-  launch<WindowSampler<WindowTuning, Method::bilinear>, WindowTuning>(arguments, stream);
+
+  const Size window_tile{WindowTuning::kWidth, WindowTuning::kMaxHeight};
+  if (has_pairs(plan.filter)) {
+    launch<GatherSampler<PairTuning>, PairTuning>(arguments, stream);
+  } else if (!plan.filter.antialias) {
+    launch<GatherSampler<CubicTuning>, CubicTuning>(arguments, stream);
+  } else if (blocks_per_multiprocessor(plan.target, window_tile, stream) <
+             SmallWindowTuning::kBelowBlocks) {
+    launch_windows<SmallWindowTuning>(arguments, stream);
+  } else {
+    launch_windows<WindowTuning>(arguments, stream);
+  }
 }
 
 }  // namespace cudatensor::resizing

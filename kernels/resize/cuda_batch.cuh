@@ -43,7 +43,7 @@ struct Batch {
     static_assert(kWords <= Threads && offsetof(FramePlan, sources.components[0].plane) == 0);
     const unsigned word = threadIdx.x;
     if (word < kWords) {
-      const bool is_plane = word < 3 * kSourceWords && word % kSourceWords == 0;
+      const bool is_plane = word == 0 || word == kSourceWords || word == 2 * kSourceWords;
       const void* from =
           uploaded != nullptr ? &reinterpret_cast<const uint64_t*>(uploaded + frame)[word]
           : is_plane          ? static_cast<const void*>(&planes[frame][word / kSourceWords])
@@ -67,7 +67,8 @@ struct Batch {
     }
     return a.sources.word_bytes == b.sources.word_bytes &&
            a.sources.big_endian == b.sources.big_endian && same_bits(a.grids, b.grids) &&
-           same_bits(a.to_rgb, b.to_rgb) && a.content == b.content && a.transpose == b.transpose;
+           same_bits(a.to_rgb, b.to_rgb) && a.content == b.content && a.transpose == b.transpose &&
+           a.has_triplets == b.has_triplets;
   }
 };
 

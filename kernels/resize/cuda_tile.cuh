@@ -4,6 +4,67 @@
 
 namespace cudatensor::resizing {
 
+/// The piece of an image that one block makes. Samplers think in the picture's columns and rows,
+/// which are the image's swapped if it is transposed.
+struct Tile {
+  /// One side. The places from `begin` up to and without `end` show the picture.
+  struct Side {
+    int origin;  ///< The image's pixel at place 0.
+    int length;
+    int begin;
+    int end;
+
+    __device__ Side(int index, int length, int content_start, int content_length)
+        : origin(index * length),
+          length(length),
+          begin(max(content_start - origin, 0)),
+          end(min(content_start + content_length - origin, length)) {}
+
+    __device__ bool shows(int place) const { return place >= begin && place < end; }
+  };
+
+  Side x;
+  Side y;
+
+  __device__ Tile(const Size& size, const Rect& content)
+      : x(blockIdx.x, size.width, content.x, content.width),
+        y(blockIdx.y, size.height, content.y, content.height) {}
+
+  __device__ bool has_picture() const { return x.begin < x.end && y.begin < y.end; }
+  __device__ bool has_padding() const {
+    return x.end - x.begin < x.length || y.end - y.begin < y.length;
+  }
+
+  __device__ Side columns(const FramePlan& plan) const { return plan.transpose ? y : x; }
+  __device__ Side rows(const FramePlan& plan) const { return plan.transpose ? x : y; }
+};
+
+enum Direction { kAcross, kDown };
+
+/// Shares `visit(direction, grid, place, axis, pixel)` out over the block, for each of the tile's
+/// columns and rows on each grid. Those in the padding repeat the content's edge.
+template <int LongestSide, int Threads, class Visit>
+__device__ void for_each_place(const Tile& tile, const FramePlan& plan, const Visit& visit) {
+#pragma unroll
+  for (unsigned round = 0; round < 4 * LongestSide; round += Threads) {
+    const unsigned task = round + threadIdx.x % Threads;
+    const int place = task % LongestSide;
+    const int grid = task / LongestSide % 2;
+    const Direction direction = task < 2 * LongestSide ? kAcross : kDown;
+    const Tile::Side side = direction == kAcross ? tile.columns(plan) : tile.rows(plan);
+    if (task < 4 * LongestSide && place < side.length) {
+      visit(direction, grid, place, direction == kAcross ? plan.grids[grid].x : plan.grids[grid].y,
+            side.origin + min(max(place, side.begin), side.end - 1));
+    }
+  }
+}
+
+/// A sample's bits, read as a float, are the subnormal sample * 2^-149. Scaling the weights of a
+/// filter's two passes to make up for that saves converting every sample.
+inline __device__ float as_subnormal(uint32_t sample) { return __uint_as_float(sample); }
+inline constexpr float kFirstScale = 0x1p100F;
+inline constexpr float kSecondScale = 0x1p49F;
+
 /// `top + row * stride`. This spelling becomes one instruction; the plain one, and mad.wide,
 /// become three.
 inline __device__ const uint8_t* row_below(const uint8_t* top, int row, int stride) {
@@ -15,63 +76,5 @@ inline __device__ const uint8_t* row_below(const uint8_t* top, int row, int stri
       : "r"(row), "r"(stride), "l"(top));
   return address;
 }
-
-/// What a tile holds. An image with no frame is all zeros.
-enum class Shows { zeros, padding, picture, both };
-
-CUDATENSOR_HD bool has_picture(Shows shows) { return shows >= Shows::picture; }
-
-/// The piece of an image that one block makes, in shared memory. A sampler fills it with filtered
-/// samples in the picture's own colour model, and store_tile() writes it out, so that each side has
-/// the access pattern that suits it and neither knows the other.
-template <int Width, int Height, int Threads>
-struct Tile {
-  static constexpr int kWidth = Width;
-  static constexpr int kHeight = Height;
-  static constexpr int kThreads = Threads;
-
-  // The padding keeps rows aligned, and spreads a transposed picture's writes over the banks.
-  alignas(16) float samples[Height][3][Width + 4];
-
-  static __device__ int left() { return blockIdx.x * Width; }
-  static __device__ int top() { return blockIdx.y * Height; }
-
-  static __device__ Shows shows(const Rect& content) {
-    const int x = left() - content.x;
-    const int y = top() - content.y;
-    if (x >= content.width || x <= -Width || y >= content.height || y <= -Height) {
-      return Shows::padding;
-    }
-    const bool inside =
-        x >= 0 && x + Width <= content.width && y >= 0 && y + Height <= content.height;
-    return inside ? Shows::picture : Shows::both;
-  }
-
-  // Samplers think in the picture's columns and rows, which are swapped if it is transposed.
-  static __device__ int columns(const FramePlan& plan) { return plan.transpose ? Height : Width; }
-  static __device__ int rows(const FramePlan& plan) { return plan.transpose ? Width : Height; }
-
-  __device__ float& at(bool transpose, int component, int column, int row) {
-    return transpose ? samples[column][component][row] : samples[row][component][column];
-  }
-
-  /// Sets `taps[grid]` to `make(axis, pixel)` for each of the tile's columns and then each of its
-  /// rows. Those in the padding repeat the content's edge. A barrier must follow.
-  template <class Tap, class Make>
-  static __device__ void find_taps(const FramePlan& plan, Tap (&taps)[2][Width + Height],
-                                   const Make& make) {
-    const Rect& content = plan.content;
-    for (int i = threadIdx.x; i < 2 * (Width + Height); i += Threads) {
-      const int grid = i / (Width + Height);
-      const int place = i % (Width + Height);
-      const bool is_column = place < columns(plan);
-      const int offset = is_column ? place : place - columns(plan);
-      const int pixel = is_column != plan.transpose
-                            ? min(max(left() + offset, content.x), content.x + content.width - 1)
-                            : min(max(top() + offset, content.y), content.y + content.height - 1);
-      taps[grid][place] = make(is_column ? plan.grids[grid].x : plan.grids[grid].y, pixel);
-    }
-  }
-};
 
 }  // namespace cudatensor::resizing

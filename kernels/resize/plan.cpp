@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace cudatensor::resizing {
 namespace {
@@ -22,9 +23,9 @@ struct Levels {
 
 Levels levels_of(const PixelFormat& format, const ColorSpace& color, int c) {
   const int depth = component_of(format, c).depth;
-  const double unit = std::ldexp(1.0, depth - 8);
+  const double unit = (1 << depth) / 256.0;
   const bool chroma = format.model == ColorModel::yuv && c > 0;
-  if (color.full_range) return {chroma ? 128 * unit : 0, std::ldexp(1.0, depth) - 1};
+  if (color.full_range) return {chroma ? 128 * unit : 0, 256 * unit - 1};
   return chroma ? Levels{128 * unit, 224 * unit} : Levels{16 * unit, 219 * unit};
 }
 
@@ -87,6 +88,36 @@ AxisMap map_axis(Span area, Span scaled, bool mirror, int log2_subsampling, bool
           (area.start + area.length - 1) >> log2_subsampling};
 }
 
+// The order in which R, G and B lie in memory.
+ChannelOrder order_in(const PixelFormat& format) {
+  ChannelOrder order = kRgbOrder;
+  if (format.model != ColorModel::rgb) return order;
+  std::sort(order.begin(), order.end(), [&](int a, int b) {
+    return std::pair(format.components[a].offset, a) < std::pair(format.components[b].offset, b);
+  });
+  return order;
+}
+
+// Packed 8-bit RGB has triplets once its components are listed as they lie in memory.
+void find_triplets(const PixelFormat& format, FramePlan& plan) {
+  const ChannelOrder order = order_in(format);
+  const Component& first = format.components[order[0]];
+  for (int c = 0; c < 3; ++c) {
+    const Component& own = format.components[order[c]];
+    if (format.model != ColorModel::rgb || format.word_bytes != 1 || own.plane != first.plane ||
+        own.offset != first.offset + c || own.step != first.step ||
+        own.log2_subsampling_x + own.log2_subsampling_y > 0) {
+      return;
+    }
+  }
+  const FramePlan listed = plan;
+  for (int c = 0; c < 3; ++c) {
+    plan.sources.components[c] = listed.sources.components[order[c]];
+    for (int row = 0; row < 3; ++row) plan.to_rgb.rows[row][c] = listed.to_rgb.rows[row][order[c]];
+  }
+  plan.has_triplets = true;
+}
+
 FramePlan plan_frame(const Frame& frame, const Size& image, const Fit& fit,
                      const ChannelOrder& order) {
   const Picture& picture = frame.picture;
@@ -106,6 +137,7 @@ FramePlan plan_frame(const Frame& frame, const Size& image, const Fit& fit,
                      map_axis({area.y, area.height}, transpose ? across : down, mirror_y,
                               component.log2_subsampling_y, picture.color.cosited_y)};
   }
+  find_triplets(picture.format, plan);
   return plan;
 }
 
@@ -156,16 +188,6 @@ Target tensor_target(const AnyTensor& images, const ResizeOptions& options) {
             " do not give finite values");
   }
   return target;
-}
-
-// The order in which R, G and B lie in memory.
-ChannelOrder order_in(const PixelFormat& format) {
-  ChannelOrder order = kRgbOrder;
-  if (format.model != ColorModel::rgb) return order;
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) {
-    return format.components[a].offset < format.components[b].offset;
-  });
-  return order;
 }
 
 Packing packing_of(const PixelFormat& format) {

@@ -51,7 +51,8 @@ struct FramePlan {
   Grid grids[2];       ///< The first component's, and the others'.
   ColorMatrix to_rgb;  ///< Its rows are in the output's order.
   Rect content;
-  bool transpose;  ///< The picture's x runs along the image's y.
+  bool transpose;     ///< The picture's x runs along the image's y.
+  bool has_triplets;  ///< Each pixel's components are three bytes side by side, in their order.
 };
 
 struct Filter {
@@ -102,13 +103,13 @@ Plan make_plan(const Frame& frame, const MutablePicture& video, const ResizeOpti
 void run_on_cpu(const Plan& plan, const Stream& stream);
 void run_on_cuda(const Plan& plan, const Stream& stream);
 
-/// Calls `function(T{})` with the type of the target's items.
+/// Calls `function(T{})` with the type of a target's items.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable
 #endif
 template <class Function>
-CUDATENSOR_HD void visit_item_type(const Target& target, const Function& function) {
-  switch (target.dtype) {
+CUDATENSOR_HD void visit_item_type(DType dtype, const Function& function) {
+  switch (dtype) {
     case DType::uint8: return function(uint8_t{});
     case DType::float16: return function(Float16{});
     case DType::bfloat16: return function(BFloat16{});

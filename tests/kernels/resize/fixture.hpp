@@ -44,12 +44,12 @@ class ResizeTest : public BackendTest {
   /// Every bit that is not a sample is set, and each plane ends with its last sample, so that a
   /// stray read shows. `padding` and `misalignment` count words.
   Picture upload(const PixelFormat& format, const Samples& samples, int padding = 0,
-                 int misalignment = 0) {
+                 int misalignment = 0, int stride_multiple = 1) {
     Picture picture{format, samples.size, {}, samples.color};
     const int word = format.word_bytes;
     for (int plane = 0; plane < kMaxPlanes; ++plane) {
       const PlaneExtent extent = plane_extent(format, samples.size, plane);
-      const int stride = extent.row_bytes + padding * word;
+      const int stride = round_up(extent.row_bytes + padding * word, stride_multiple);
       std::vector<uint8_t> bytes(misalignment * word + extent.bytes(stride), 0xff);
       for (int c = 0; c < format.component_count(); ++c) {
         if (format.components[c].plane != plane) continue;
@@ -59,6 +59,11 @@ class ResizeTest : public BackendTest {
       picture.planes[plane] = {memory_.back().data() + misalignment * word, stride};
     }
     return picture;
+  }
+
+  /// With every row aligned for the widest load.
+  Picture upload_aligned(const PixelFormat& format, const Samples& samples) {
+    return upload(format, samples, 0, 0, 16);
   }
 
   void drop_uploads() { memory_.clear(); }

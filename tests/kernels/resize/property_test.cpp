@@ -7,6 +7,8 @@ namespace {
 // Of a level, from 0 to 255.
 constexpr double kTolerance = 1e-3;
 
+constexpr Size kFillsAGpu{2050, 1090};
+
 constexpr PixelFormat kXbgr{ColorModel::rgb, {{{0, 3, 4}, {0, 2, 4}, {0, 1, 4}}}};
 constexpr PixelFormat kNv21{ColorModel::yuv, {{{0}, {1, 1, 2, 1, 1}, {1, 0, 2, 1, 1}}}};
 
@@ -82,7 +84,9 @@ class ResizeProperty : public ResizeTest {
       const int y = draw(0, size.height - 1);
       viewing.crop = Rect{x, y, draw(0, size.width - x), draw(1, size.height - y)};
     }
-    const Picture picture = upload(format, samples, draw(0, 7), draw_from({0, 0, 1, 2}));
+    const Picture picture = draw(0, 3) == 0
+                                ? upload_aligned(format, samples)
+                                : upload(format, samples, draw(0, 7), draw_from({0, 0, 1, 2}));
     return {samples, viewing, {picture, viewing.crop, viewing.orientation, viewing.pixel_aspect}};
   }
 };
@@ -139,6 +143,37 @@ TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
   });
 }
 
+// A GPU cuts its work into larger tiles when there is more of it, and takes many frames' plans by
+// another way than few.
+TEST_P(ResizeProperty, AFrameGivesTheSameBitsInABatchOfAnySize) {
+  check_property([&] {
+    drop_uploads();
+    const Frame kinds[] = {draw_input().frame, draw_input().frame};
+    const ResizeOptions options = draw_options();
+    const Size size{draw(65, 80), draw(33, 48)};
+    const DType dtype = draw_from({DType::float32, DType::uint8, DType::float16});
+    const bool interleaved = draw_flag();
+    const int64_t image_bytes = int64_t{3} * size.width * size.height * size_of(dtype);
+    const auto bytes_of = [&](const std::vector<Frame>& frames, int64_t slots) {
+      DeviceTensor<uint8_t, 1> memory({slots * image_bytes}, stream());
+      const AnyTensor planes(memory.data(), dtype, {slots, 3, size.height, size.width});
+      const AnyTensor pixels(memory.data(), dtype, {slots, size.height, size.width, 3});
+      resize(frames, interleaved ? pixels.permute({0, 3, 1, 2}) : planes, options, stream());
+      return to_host(memory);
+    };
+
+    std::vector<Frame> frames(draw_from({2, 64, 65}));
+    for (size_t i = 0; i < frames.size(); ++i) frames[i] = kinds[i % 2];
+    const std::vector<uint8_t> batch = bytes_of(frames, draw_from({65, 150, 300}));
+    const std::vector<uint8_t> alone[] = {bytes_of({kinds[0]}, 1), bytes_of({kinds[1]}, 1)};
+    const std::vector<uint8_t> zeros(image_bytes);
+    for (size_t slot = 0; slot < batch.size() / image_bytes; ++slot) {
+      const std::vector<uint8_t>& expected = slot < frames.size() ? alone[slot % 2] : zeros;
+      RC_ASSERT(std::equal(expected.begin(), expected.end(), &batch[slot * image_bytes]));
+    }
+  });
+}
+
 // What component `c` of the video should hold at (x, y) of its own grid.
 double expected_video_sample(const std::vector<Grid>& rgb, const MutablePicture& video, int c,
                              int x, int y) {
@@ -175,7 +210,7 @@ TEST_P(ResizeProperty, VideoAgreesWithTheReference) {
     const ResizeOptions options = draw_options();
     MutablePicture video{draw_from({formats::gray8, formats::rgb, formats::bgrx, kXbgr,
                                     formats::planar_rgb, formats::i420, formats::nv12, kNv21}),
-                         draw_size(150),
+                         draw(0, 24) == 0 ? kFillsAGpu : draw_size(150),
                          {},
                          {draw_flag(), 0.2126, 0.0722, draw_flag(), draw_flag()}};
     const int stride = 4 * video.size.width + draw(0, 5);

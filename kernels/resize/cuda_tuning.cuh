@@ -1,0 +1,50 @@
+// How the resize is cut into blocks. The figures are the best of those tried on an H100.
+#pragma once
+
+namespace cudatensor::resizing {
+
+// A tile is kWidth wide. Its height is halved, from kMaxHeight down to kMinHeight, until its canvas
+// is no larger than kMaxCanvasBytes and each multiprocessor gets kMinBlocks.
+// kBlocksPerMultiprocessor is how many of them should run at once, which limits the registers.
+inline constexpr int kMaxCanvasBytes = 14 << 10;
+inline constexpr int kMinBlocks = 8;
+
+struct PairTuning {
+  static constexpr int kWidth = 64;
+  static constexpr int kMinHeight = 8;
+  static constexpr int kMaxHeight = 32;
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerMultiprocessor = 8;
+  static constexpr int kTaps = 2;
+  static constexpr int kBlendedRows = 2;  // The pixels whose loads a thread has in flight.
+  static constexpr int kCopiedRows = 4;   // The same, where one sample makes a pixel.
+};
+
+struct CubicTuning : PairTuning {
+  static constexpr int kBlocksPerMultiprocessor = 6;
+  static constexpr int kTaps = 4;
+  static constexpr int kBlendedRows = 1;
+  static constexpr int kCopiedRows = 8;
+};
+
+struct WindowTuning {
+  static constexpr int kWidth = 32;
+  static constexpr int kMinHeight = 16;
+  static constexpr int kMaxHeight = kMinHeight;
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerMultiprocessor = 5;
+  static constexpr int kChunkWords = 384;  // The length of a line in shared memory.
+  static constexpr int kRowsInFlight = 5;
+};
+
+// For when WindowTuning's tiles are too few to fill the card: few frames, or small images.
+struct SmallWindowTuning : WindowTuning {
+  static constexpr int kBelowBlocks = 2;  // Of WindowTuning's, for each multiprocessor.
+  static constexpr int kWidth = 16;
+  static constexpr int kMinHeight = 8;
+  static constexpr int kMaxHeight = kMinHeight;
+  static constexpr int kBlocksPerMultiprocessor = 6;
+  static constexpr int kChunkWords = 768;
+};
+
+}  // namespace cudatensor::resizing
