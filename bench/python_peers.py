@@ -57,14 +57,17 @@ def report(rows: list[tuple[str, dict[str, int]]]) -> dict[str, Any]:
         libraries.append(cvcuda_peers.FAMILIES)
 
     def times_of(family: str, parameters: dict[str, int]) -> dict[str, float | None]:
-        """A contender that does not suit the parameters gives no trial."""
+        """A contender that does not suit the parameters gives no trial, or refuses them."""
         torch.cuda.empty_cache()  # The sweep runs several of these programs at once.
-        return {
-            name: measure(trial)
-            for families in libraries
-            for name, prepare in families.get(family, {}).items()
-            if (trial := prepare(**parameters))
-        }
+        times = {}
+        for families in libraries:
+            for name, prepare in families.get(family, {}).items():
+                try:
+                    if trial := prepare(**parameters):
+                        times[name] = measure(trial)
+                except RuntimeError as refusal:
+                    print(f"{name} refuses {family} {parameters}: {refusal}", file=sys.stderr)
+        return times
 
     return {"versions": versions, "times": [times_of(*row) for row in rows]}
 

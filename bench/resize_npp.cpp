@@ -1,3 +1,5 @@
+#include <iostream>
+
 #include "bench/resize.hpp"
 
 #if CUDATENSOR_WITH_NPP
@@ -12,6 +14,18 @@ namespace {
 constexpr Npp8u kPad[3] = {114, 114, 114};
 
 void check(NppStatus status) { require(status >= NPP_SUCCESS, "NPP failed with status ", status); }
+
+// NPP refuses some of the sweep's sizes, and is no peer at those.
+void measure_if_accepted(Trial& trial, ResizeProblem& problem, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const InvalidArgument& refusal) {
+    std::cerr << problem.frames().size() << " x " << problem.frames()[0].picture.size << " to "
+              << problem.content().size() << ": " << refusal.what() << '\n';
+    return;
+  }
+  trial.measure(work, [&] { return problem.is_roughly_right(work); });
+}
 
 NppStreamContext context_for(const Stream& stream) {
   const int ordinal = stream.device().info().ordinal;
@@ -72,7 +86,7 @@ void npp_chain(Trial& trial) {
                                    context));
     }
   };
-  trial.measure(work, [&] { return p.is_roughly_right(work); });
+  measure_if_accepted(trial, p, work);
 }
 
 // The borders are drawn once, outside the timing.
@@ -95,12 +109,18 @@ void npp_batch_resize(Trial& trial) {
       upload_arguments(list.data(), list.size() * sizeof(list[0]), trial.stream());
 
   const auto work = [&] {
+    if (list.size() == 1) {  // Its batches start at two.
+      return check(nppiResize_8u_C3R_Ctx(
+          p.frames()[0].picture.planes[0].data, list[0].nSrcStep, to_npp(from),
+          to_npp(Rect::of(from)), static_cast<Npp8u*>(list[0].pDst), list[0].nDstStep,
+          to_npp(content.size()), to_npp(Rect::of(content.size())), method_of(p), context));
+    }
     check(nppiResizeBatch_8u_C3R_Ctx(to_npp(from), to_npp(Rect::of(from)), to_npp(content.size()),
                                      to_npp(Rect::of(content.size())), method_of(p),
                                      static_cast<NppiResizeBatchCXR*>(table.data()), list.size(),
                                      context));
   };
-  trial.measure(work, [&] { return p.is_roughly_right(work); });
+  measure_if_accepted(trial, p, work);
 }
 #else
 void npp_chain(Trial& trial) { trial.report_absent(); }
