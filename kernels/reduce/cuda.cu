@@ -2,6 +2,7 @@
 // whose summaries a second kernel merges. The launch fixes the order of all arithmetic.
 #include <algorithm>
 
+#include "kernels/early_launch.cuh"
 #include "kernels/reduce/plan.hpp"
 #include "kernels/reduce/reader.cuh"
 #include "kernels/reduce/summary.hpp"
@@ -31,9 +32,7 @@ struct Job {
 template <class T, int kChannels>
 __global__ __launch_bounds__(kBlockSize, (kResidentBlocks<T, kChannels>)) void summarise(
     const __grid_constant__ Job<T> job, Team team, const __grid_constant__ Patches patches) {
-#if __CUDA_ARCH__ >= 900
-  cudaTriggerProgrammaticLaunchCompletion();  // merge_parts may start, and wait for this kernel.
-#endif
+  let_next_start();
   const Planes& planes = job.planes;
   Run<T> runs[kChannels];
   if (const uint32_t plane = team.number() * kChannels; plane < planes.count()) {
@@ -56,9 +55,7 @@ __global__ __launch_bounds__(kBlockSize, (kResidentBlocks<T, kChannels>)) void s
 template <class T>
 __global__ __launch_bounds__(kBlockSize) void merge_parts(const __grid_constant__ Job<T> job,
                                                           Team team) {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
+  wait_for_previous();
   Summary<T> summary[] = {Summary<T>::none()};
   if (team.number() < job.planes.count() && team.member() < job.parts) {
     const Summary<T>* partials = job.partials + team.number() * job.parts;
@@ -95,20 +92,9 @@ int64_t threads_for(int64_t items, int64_t share) {
 
 template <class T>
 void launch_merge(const Job<T>& job, const Stream& stream) {
-  // From Hopper on it can be launched early and wait on the GPU, if it was compiled to do so.
-  cudaFuncAttributes kernel{};
-  check_cuda(cudaFuncGetAttributes(&kernel, merge_parts<T>), "statistics: cannot load the kernel");
-  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
-  early.val.programmaticStreamSerializationAllowed = 1;
-
   const Team team = Team::within(2 * job.parts - 1);
-  cudaLaunchConfig_t config{};
-  config.gridDim = divide_up<int64_t>(job.planes.count(), team.per_block());
-  config.blockDim = kBlockSize;
-  config.stream = stream.handle();
-  config.attrs = &early;
-  config.numAttrs = kernel.ptxVersion >= 90 ? 1 : 0;
-  cudaLaunchKernelEx(&config, merge_parts<T>, job, team);
+  const dim3 grid(divide_up<int64_t>(job.planes.count(), team.per_block()));
+  launch_early(merge_parts<T>, {grid, kBlockSize, 0, stream.handle()}, job, team);
   check_launch("statistics");
 }
 

@@ -1,12 +1,14 @@
 // Sorts of rows that fit in shared memory. A team of threads takes each row, and a block holds as
-// many teams as fit.
+// many teams as fit; or, if there are very few rows, many blocks share each.
 #include "kernels/sort/block.cuh"
 #include "kernels/sort/launch.cuh"
+#include "kernels/sort/warp.cuh"
 
 namespace cudatensor::sorting {
 namespace {
 
 constexpr uint32_t kThreadsToFill = 128;
+constexpr int kSpreadLoads = 4;
 
 struct Teams {
   uint32_t size;
@@ -31,6 +33,7 @@ struct Seat {
 template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads)
     sort_by_rank(const Job<Bits> job, const Teams teams) {
+  take_turn();
   const Seat seat(teams, job.rows);
   const Row<Bits> row = job.row(seat.row);
   Entry<Bits>* const entries = shared_array<Entry<Bits>>() + seat.team * teams.entries;
@@ -44,6 +47,7 @@ __global__ void __launch_bounds__(kMaxThreads)
 template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads)
     sort_by_merging(const Job<Bits> job, const Teams teams) {
+  take_turn();
   const Seat seat(teams, job.rows);
   Entry<Bits>* const sorted = shared_array<Entry<Bits>>() + seat.team * teams.entries;
   const Row<Bits> row = job.row(seat.row);
@@ -55,14 +59,46 @@ __global__ void __launch_bounds__(kMaxThreads)
   write_sorted(row, sorted, job.k, seat.member, teams.size);
 }
 
+// Each block reads the whole row, and finds the places of 32 entries: each of its warps counts the
+// lesser ones in a share of the row.
+template <class Bits>
+__global__ void __launch_bounds__(kMaxThreads)
+    sort_by_counting(const Job<Bits> job, const uint32_t blocks_per_row) {
+  __shared__ uint32_t places[kWarpSize];
+  take_turn();
+  const Row<Bits> row = job.row(blockIdx.x / blocks_per_row);
+  Entry<Bits>* const entries = shared_array<Entry<Bits>>();
+  for (uint32_t first = threadIdx.x; first < job.length; first += kSpreadLoads * kMaxThreads) {
+    const auto index_of = [&](int load) { return first + load * kMaxThreads; };
+    Entry<Bits> held[kSpreadLoads];
+    load_entries(row, job.length, held, index_of);
+#pragma unroll
+    for (int i = 0; i < kSpreadLoads; ++i) {
+      if (index_of(i) < job.length) entries[index_of(i)] = held[i];
+    }
+  }
+  if (threadIdx.x < kWarpSize) places[threadIdx.x] = 0;
+  __syncthreads();
+
+  const uint32_t index = blockIdx.x % blocks_per_row * kWarpSize + lane_id();
+  const Entry<Bits> own = index < job.length ? entries[index] : kPadding<Entry<Bits>>;
+  uint32_t lesser = 0;
+#pragma unroll 8
+  for (uint32_t i = threadIdx.x / kWarpSize; i < job.length; i += kMaxThreads / kWarpSize)
+    lesser += entries[i] < own;
+  atomicAdd(&places[lane_id()], lesser);
+  __syncthreads();
+  if (threadIdx.x < kWarpSize && places[threadIdx.x] < job.k) row.write(places[threadIdx.x], own);
+}
+
 template <class Bits>
 void launch_teams(void (*kernel)(Job<Bits>, Teams), const Job<Bits>& job, uint32_t size,
                   uint32_t entries, const Stream& stream) {
   // Few rows finish sooner on a multiprocessor each.
-  const uint32_t spread = job.rows / stream.device().info().multiprocessors;
-  const uint32_t per_block = std::max(1U, std::min(spread, kThreadsToFill / size));
+  const uint32_t share = job.rows / stream.device().info().multiprocessors;
+  const uint32_t per_block = std::max(1U, std::min(share, kThreadsToFill / size));
   const Grid grid{divide_up(job.rows, per_block), round_up(per_block * size, kWarpSize),
-                  per_block * entries * sizeof(Entry<Bits>)};
+                  per_block * entries * sizeof(Entry<Bits>), job.is_inner};
   launch(kernel, grid, stream, job, Teams{size, entries, per_block});
 }
 
@@ -71,6 +107,14 @@ void launch_teams(void (*kernel)(Job<Bits>, Teams), const Job<Bits>& job, uint32
 template <class Bits>
 void BlockSort<Bits>::rank(const Job<Bits>& job, const Stream& stream) {
   launch_teams(sort_by_rank<Bits>, job, std::min(job.length, kMaxThreads), 2 * job.length, stream);
+}
+
+template <class Bits>
+void BlockSort<Bits>::spread(const Job<Bits>& job, const Stream& stream) {
+  const uint32_t blocks_per_row = divide_up(job.length, kWarpSize);
+  const Grid grid{job.rows * blocks_per_row, kMaxThreads, job.length * sizeof(Entry<Bits>),
+                  job.is_inner};
+  launch(sort_by_counting<Bits>, grid, stream, job, blocks_per_row);
 }
 
 template <class Bits>

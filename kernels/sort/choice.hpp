@@ -11,6 +11,7 @@ namespace cudatensor::sorting {
 
 enum class Algorithm {
   rank,        ///< In shared memory, a thread for each item: the shortest wait.
+  spread,      ///< Many blocks compare every pair of a row: the shortest wait for a longer one.
   merge,       ///< In shared memory, a thread for each run of items: the least work.
   radix,       ///< Many blocks sort the row, a byte at a time.
   tournament,  ///< A warp takes out the least entry, k times.
@@ -24,8 +25,9 @@ inline constexpr uint32_t kMaxThreads = 1024;
 inline constexpr size_t kStaticSharedBytes = 8192;
 /// For a thread of a merge sort. Odd, so that neighbours' runs start in different banks.
 inline constexpr uint32_t kMergeItems = 11;
-/// The items in a group of `narrow`: one load of a warp.
-inline constexpr uint32_t kGroupSize = kWarpSize;
+/// The items in a group of `narrow`: from one load of a warp, to all that it has under way.
+inline constexpr uint32_t kMinGroupSize = kWarpSize;
+inline constexpr uint32_t kMaxGroupSize = 16 * kWarpSize;
 
 /// Where one algorithm overtakes another, as measured on Hopper.
 struct Thresholds {
@@ -33,13 +35,24 @@ struct Thresholds {
   uint32_t rank_length_if_few = 2048;
   uint64_t few_items = 262'144;  ///< In all rows together.
 
-  uint32_t tournament_max_k = 16;
-  uint32_t tournament_max_length = 2048;
+  uint32_t spread_min_length = 1025;
+  uint64_t spread_items = 12'288;
+
+  struct Tournament {
+    uint32_t max_k;
+    uint32_t max_length;
+  };
+  Tournament tournament_if_few{16, 2048};
+  Tournament tournament_if_many{32, 8192};
+  uint32_t tournament_many_rows = 512;
+  uint32_t tournament_min_length = 64;
   uint32_t tournament_min_length_per_k = 16;
+  uint64_t tournament_max_length_times_k = 49'152;
 
   uint32_t select_min_length = 512;
   uint32_t select_min_length_per_k = 4;
-  uint32_t narrow_min_length = 32'768;
+  uint32_t narrow_min_length = 16'385;
+  uint64_t narrow_max_items_in_large_groups = 8192;  ///< What a block reads at once.
   /// One block selects among this many items in the time of a radix sort's launches, and among one
   /// more for each `radix_items_per_select` items that the sort has to move.
   uint64_t select_items = 131'072;
@@ -54,24 +67,47 @@ inline uint32_t block_capacity(size_t entry_bytes, const DeviceInfo& device) {
   return std::min<size_t>(threads, kMaxThreads) * kMergeItems;
 }
 
+/// For `narrow`: so that there are about as many groups as items in k of them.
+inline uint32_t group_size(const Layout& layout) {
+  uint64_t size = kMaxGroupSize;
+  while (size > kMinGroupSize && (layout.k * size * size > layout.length ||
+                                  layout.k * size > kThresholds.narrow_max_items_in_large_groups)) {
+    size /= 2;
+  }
+  return size;
+}
+
+inline bool suits_tournament(const Layout& layout) {
+  const Thresholds& limit = kThresholds;
+  const auto [max_k, max_length] = layout.rows >= limit.tournament_many_rows
+                                       ? limit.tournament_if_many
+                                       : limit.tournament_if_few;
+  const uint64_t k = layout.k;
+  return k <= max_k && layout.length <= max_length &&
+         layout.length >= limit.tournament_min_length &&
+         layout.length >= k * limit.tournament_min_length_per_k &&
+         layout.length * k <= limit.tournament_max_length_times_k;
+}
+
 inline Algorithm choose_algorithm(const Layout& layout, uint32_t capacity) {
   const Thresholds& limit = kThresholds;
   const uint64_t length = layout.length;
   const uint64_t k = layout.k;
   const uint64_t items = layout.rows * length;
 
-  if (length <= limit.rank_length) return Algorithm::rank;
-  if (k <= limit.tournament_max_k && length <= limit.tournament_max_length &&
-      length >= k * limit.tournament_min_length_per_k) {
-    return Algorithm::tournament;
-  }
+  // A small team's merge is slow only in writing.
+  if (length <= limit.rank_length && 2 * k > length) return Algorithm::rank;
+  if (suits_tournament(layout)) return Algorithm::tournament;
   if (length >= limit.select_min_length && length >= k * limit.select_min_length_per_k &&
       2 * k <= capacity) {
-    const bool narrows = length >= limit.narrow_min_length && length >= 2 * k * kGroupSize;
-    const uint64_t selected_among = narrows ? k * kGroupSize : length;
+    const bool narrows = length >= limit.narrow_min_length && length >= 2 * k * kMinGroupSize;
+    const uint64_t selected_among = narrows ? k * group_size(layout) : length;
     if (selected_among <= limit.select_items + items / limit.radix_items_per_select) {
       return narrows ? Algorithm::narrow : Algorithm::select;
     }
+  }
+  if (length >= limit.spread_min_length && items <= limit.spread_items && length <= capacity) {
+    return Algorithm::spread;
   }
   if (length <= limit.rank_length_if_few && items <= limit.few_items && 2 * length <= capacity) {
     return Algorithm::rank;

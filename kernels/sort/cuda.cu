@@ -7,6 +7,7 @@ void CudaSort<Bits>::run(const Job<Bits>& job, const Stream& stream) {
   const uint32_t capacity = block_capacity(sizeof(Entry<Bits>), stream.device().info());
   switch (choose_algorithm(job, capacity)) {
     case Algorithm::rank: return BlockSort<Bits>::rank(job, stream);
+    case Algorithm::spread: return BlockSort<Bits>::spread(job, stream);
     case Algorithm::merge: return BlockSort<Bits>::merge(job, stream);
     case Algorithm::radix: return RadixSort<Bits>::radix(job, stream);
     case Algorithm::tournament: return TopK<Bits>::tournament(job, stream);

@@ -2,6 +2,7 @@
 // They are grouped by source file, so that one line there instantiates them for each width.
 #pragma once
 
+#include "kernels/early_launch.cuh"
 #include "kernels/sort/choice.hpp"
 #include "tensor/cuda_check.cuh"
 
@@ -16,6 +17,7 @@ struct CudaSort {
 template <class Bits>
 struct BlockSort {
   static void rank(const Job<Bits>& job, const Stream& stream);
+  static void spread(const Job<Bits>& job, const Stream& stream);
   static void merge(const Job<Bits>& job, const Stream& stream);
 };
 
@@ -44,7 +46,13 @@ struct Grid {
   uint64_t blocks;
   dim3 threads;
   size_t shared_bytes = 0;
+  bool is_early = false;  ///< Only for a kernel that begins with take_turn().
 };
+
+__device__ inline void take_turn() {
+  let_next_start();
+  wait_for_previous();
+}
 
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), const Grid& grid, const Stream& stream,
@@ -57,7 +65,13 @@ void launch(void (*kernel)(Parameters...), const Grid& grid, const Stream& strea
                "argsort: cannot reserve shared memory");
   }
   require(grid.blocks <= INT32_MAX, "argsort: the tensor is too large for one launch; split it");
-  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream.handle()>>>(arguments...);
+  const cudaLaunchConfig_t config{dim3(grid.blocks), grid.threads, grid.shared_bytes,
+                                  stream.handle()};
+  if (grid.is_early) {
+    launch_early(kernel, config, arguments...);
+  } else {
+    cudaLaunchKernelEx(&config, kernel, arguments...);
+  }
   check_launch("argsort");
 }
 

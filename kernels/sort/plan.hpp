@@ -99,6 +99,7 @@ struct Job : Layout {
   const Bits* input_data;
   Bits* value_data;  ///< Null if only the indices are wanted.
   int32_t* index_data;
+  bool is_inner = false;  ///< A step of another job, so that a kernel of ours comes before it.
 
   CUDATENSOR_HD Row<Bits> row(uint32_t number) const {
     const RowPosition position = locate(number);

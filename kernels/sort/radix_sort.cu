@@ -73,6 +73,7 @@ template <class Bits>
 __global__ void __launch_bounds__(kThreads)
     count_digits(const Job<Bits> job, const Pass<Bits> pass, const Counts counts) {
   __shared__ uint32_t histogram[kDigits];
+  take_turn();
   const Tile<Bits> tile(job, counts);
   Entry<Bits> held[kItems];
   tile.load(job, pass, held);
@@ -87,6 +88,7 @@ __global__ void __launch_bounds__(kThreads)
 // A block takes 32 digits of a row, and each of its warps a share of the tiles.
 __global__ void __launch_bounds__(kMaxThreads) sum_counts(const Counts counts) {
   __shared__ uint32_t shares[kMaxThreads / kWarpSize][kWarpSize];
+  take_turn();
   const size_t row = blockIdx.x / (kDigits / kWarpSize);
   const uint32_t digit = blockIdx.x % (kDigits / kWarpSize) * kWarpSize + threadIdx.x;
   uint32_t* const column = counts.by_tile + row * counts.tiles * kDigits + digit;
@@ -122,6 +124,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Bits>)
   __shared__ typename Scan::TempStorage scan;
   __shared__ uint32_t offsets[kDigits];  // From a rank in the tile to a place in the row.
 
+  take_turn();
   const Tile<Bits> tile(job, counts);
   Entry<Bits> held[kItems];
   tile.load(job, pass, held);
@@ -176,9 +179,10 @@ void RadixSort<Bits>::radix(const Job<Bits>& job, const Stream& stream) {
   auto* const by_tile = reinterpret_cast<uint32_t*>(buffers + buffered);
   const Counts counts{tiles, by_tile, by_tile + rows * tiles * kDigits};
 
-  const Grid each_tile{rows * tiles, kThreads};
+  const Grid each_tile{rows * tiles, kThreads, 0, true};
   const Grid each_digit{rows * kDigits / kWarpSize,
-                        dim3(kWarpSize, std::min(divide_up(tiles, 4U), kMaxThreads / kWarpSize))};
+                        dim3(kWarpSize, std::min(divide_up(tiles, 4U), kMaxThreads / kWarpSize)), 0,
+                        true};
   Pass<Bits> pass{};
   for (int i = 0; i < kPasses; ++i) {
     pass = {pass.to, i + 1 < kPasses ? buffers + i % 2 * items : nullptr, i * kDigitBits};

@@ -13,7 +13,7 @@ constexpr uint32_t kTournamentThreads = kTournamentWarps * kWarpSize;
 // On a multiprocessor. Unless told, nvcc saves registers for more, and waits for each few loads.
 constexpr int kTournamentBlocks = 8;
 constexpr uint32_t kMinimaWarps = 8;
-constexpr int kGroupsPerWarp = 16;
+constexpr int kMinimaLoads = kMaxGroupSize / kWarpSize;
 constexpr int kSelectLoads = 8;
 constexpr uint32_t kMinSelectThreads = 128;
 constexpr uint32_t kMinCandidates = 64;
@@ -48,6 +48,7 @@ template <class Bits, int Loads>
 __global__ void __launch_bounds__(kTournamentThreads, kTournamentBlocks)
     tournament(const Job<Bits> job) {
   using T = Entry<Bits>;
+  take_turn();
   if (warp_id() >= job.rows) return;
   const Row<Bits> row = job.row(warp_id());
   const uint32_t lane = lane_id();
@@ -102,23 +103,32 @@ __device__ Crossing find_crossing(const uint32_t (&counts)[kDigits], uint32_t st
 }
 
 // The items that a block selects among: a whole row, or k of its groups.
+template <class Bits>
 struct Field {
   uint32_t size;
-  const int32_t* groups;  // [rows, k], or null.
+  int log2_group_size;
+  const int32_t* groups;  // [rows, k], in the order of their minima; or null.
+  const Bits* minima;
+
+  // Each of the groups holds an entry up to this one.
+  __device__ Entry<Bits> bound(uint32_t k) const {
+    const size_t last = size_t{blockIdx.x} * k + k - 1;
+    return make_entry(minima[last], ((groups[last] + 1U) << log2_group_size) - 1);
+  }
 };
 
 // Calls `visit` with this thread's share of the field's entries, and with some padding.
 template <class Bits, class Visit>
-__device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Field& field,
+__device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Field<Bits>& field,
                             Visit visit) {
   for (uint32_t first = threadIdx.x; first < field.size; first += kSelectLoads * blockDim.x) {
     Entry<Bits> entries[kSelectLoads];
     load_entries(row, job.length, entries, [&](int load) -> uint32_t {
       const uint32_t i = first + load * blockDim.x;
       if (field.groups == nullptr) return i;
-      const uint32_t group =
-          field.groups[size_t{blockIdx.x} * job.k + min(i / kGroupSize, job.k - 1)];
-      return i < field.size ? group * kGroupSize + i % kGroupSize : job.length;
+      const int shift = field.log2_group_size;
+      const uint32_t group = field.groups[size_t{blockIdx.x} * job.k + min(i >> shift, job.k - 1)];
+      return i < field.size ? group << shift | (i & ((1U << shift) - 1)) : job.length;
     });
 #pragma unroll
     for (const Entry<Bits> entry : entries) {
@@ -128,20 +138,17 @@ __device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Fi
 }
 
 // Learns the digits of the kth entry from the top, until no more than `room` entries start with
-// those digits or lesser ones. Then sorts these candidates.
+// those digits or lesser ones. Returns the greatest entry that does.
 template <class Bits>
-__global__ void __launch_bounds__(kMaxThreads)
-    select(const Job<Bits> job, const Field field, const uint32_t room) {
+__device__ Entry<Bits> find_bound(const Job<Bits>& job, const Row<Bits>& row,
+                                  const Field<Bits>& field, uint32_t room) {
   using T = Entry<Bits>;
   __shared__ uint32_t histogram[kDigits];
   __shared__ Crossing crossing;
-  __shared__ uint32_t collected;
-  const Row<Bits> row = job.row(blockIdx.x);
 
   T prefix = 0;
   int unknown_bits = 8 * sizeof(Bits) + kIndexBits;
   Crossing found{0, 0, 0};
-  if (threadIdx.x == 0) collected = 0;
   do {
     // Past the key, skip the bits that no index uses.
     if (unknown_bits == kIndexBits) unknown_bits -= __clz(job.length);
@@ -164,18 +171,38 @@ __global__ void __launch_bounds__(kMaxThreads)
     prefix |= T{found.digit} << shift;
     unknown_bits = shift;
   } while (found.after > room);
+  return prefix | ((T{1} << unknown_bits) - 1);
+}
 
+// Collects the entries up to a bound that leaves from k to `room` of them, and sorts these.
+template <class Bits>
+__global__ void __launch_bounds__(kMaxThreads)
+    select(const Job<Bits> job, const Field<Bits> field, const uint32_t room) {
+  using T = Entry<Bits>;
+  __shared__ uint32_t collected;
+  take_turn();
+  const Row<Bits> row = job.row(blockIdx.x);
   T* const candidates = shared_array<T>();
-  const T bound = prefix | ((T{1} << unknown_bits) - 1);
-  visit_field(job, row, field, [&](T entry) {
-    if (entry <= bound) candidates[atomicAdd(&collected, 1)] = entry;
-  });
-  const T* sorted = rank_sort(candidates, candidates + room, found.after, threadIdx.x, blockDim.x);
+  const auto collect = [&](T bound) {
+    if (threadIdx.x == 0) collected = 0;
+    __syncthreads();
+    visit_field(job, row, field, [&](T entry) {
+      if (entry > bound) return;
+      if (const uint32_t place = atomicAdd(&collected, 1); place < room) candidates[place] = entry;
+    });
+    __syncthreads();
+    return collected;
+  };
+
+  // The groups' own bound will do, unless the least items lie close together.
+  uint32_t count = field.groups != nullptr ? collect(field.bound(job.k)) : UINT32_MAX;
+  if (count > room) count = collect(find_bound(job, row, field, room));
+  const T* sorted = rank_sort(candidates, candidates + room, count, threadIdx.x, blockDim.x);
   write_sorted(row, sorted, job.k, threadIdx.x, blockDim.x);
 }
 
 template <class Bits>
-void select_among(const Job<Bits>& job, const Field& field, const Stream& stream) {
+void select_among(const Job<Bits>& job, const Field<Bits>& field, const Stream& stream) {
   const DeviceInfo& device = stream.device().info();
   const uint32_t room = std::min(std::max(2 * job.k, kMinCandidates),
                                  block_capacity(sizeof(Entry<Bits>), device) / 2);
@@ -184,35 +211,42 @@ void select_among(const Job<Bits>& job, const Field& field, const Stream& stream
   const uint32_t items_per_thread = few_rows ? kSelectLoads / 2 : 2 * kSelectLoads;
   const uint32_t threads =
       std::clamp(field.size / items_per_thread, kMinSelectThreads, kMaxThreads);
-  const Grid grid{job.rows, round_up(threads, kWarpSize), 2 * room * sizeof(Entry<Bits>)};
+  const Grid grid{job.rows, round_up(threads, kWarpSize), 2 * room * sizeof(Entry<Bits>),
+                  job.is_inner || field.groups != nullptr};
   launch(select<Bits>, grid, stream, job, field, room);
 }
 
 // Writes the least key of each group to `minima`, which is [rows, groups].
 template <class Bits>
 __global__ void __launch_bounds__(kMinimaWarps* kWarpSize)
-    find_minima(const Job<Bits> job, const uint32_t groups, const uint32_t blocks_per_row,
-                Bits* const minima) {
+    find_minima(const Job<Bits> job, const int log2_group_size, const uint32_t groups,
+                const uint32_t blocks_per_row, Bits* const minima) {
+  take_turn();
   const uint32_t number = blockIdx.x / blocks_per_row;
   const uint32_t warp = blockIdx.x % blocks_per_row * kMinimaWarps + threadIdx.x / kWarpSize;
-  const uint32_t first = warp * kGroupsPerWarp;
+  const uint32_t first = warp * kMaxGroupSize;
   const Row<Bits> row = job.row(number);
   const uint32_t lane = lane_id();
 
   // Repeating the row's last item leaves the last group's minimum as it is.
-  Bits items[kGroupsPerWarp];
+  Bits items[kMinimaLoads];
 #pragma unroll
-  for (int i = 0; i < kGroupsPerWarp; ++i) {
-    items[i] = row.item(min((first + i) * kGroupSize + lane, job.length - 1));
+  for (int i = 0; i < kMinimaLoads; ++i) {
+    items[i] = row.item(min(first + i * kWarpSize + lane, job.length - 1));
   }
   Bits own = 0;
 #pragma unroll
-  for (int i = 0; i < kGroupsPerWarp; ++i) {
+  for (int i = 0; i < kMinimaLoads; ++i) {
     const Bits least = warp_min(job.codec.encode(items[i]));
     if (lane == i) own = least;
   }
-  if (lane < kGroupsPerWarp && first + lane < groups) {
-    minima[size_t{number} * groups + first + lane] = own;
+  const uint32_t loads_per_group = (1U << log2_group_size) / kWarpSize;
+  for (uint32_t distance = 1; distance < loads_per_group; distance *= 2) {
+    own = std::min<Bits>(own, __shfl_down_sync(kAllLanes, own, distance));
+  }
+  const uint32_t group = (first + lane * kWarpSize) >> log2_group_size;
+  if (lane < kMinimaLoads && (lane & (loads_per_group - 1)) == 0 && group < groups) {
+    minima[size_t{number} * groups + group] = own;
   }
 }
 
@@ -220,19 +254,20 @@ __global__ void __launch_bounds__(kMinimaWarps* kWarpSize)
 
 template <class Bits>
 void TopK<Bits>::tournament(const Job<Bits>& job, const Stream& stream) {
-  static_assert(kThresholds.tournament_max_k <= kWarpSize, "each lane keeps one result");
-  static_assert(kThresholds.rank_length >= kWarpSize, "each lane needs a column");
+  static_assert(kThresholds.tournament_if_many.max_k <= kWarpSize, "each lane keeps one result");
+  static_assert(kThresholds.tournament_min_length >= kWarpSize, "each lane needs a column");
   constexpr int kFewLoads = 4;
   constexpr int kManyLoads = sizeof(Bits) <= 4 ? 32 : 16;
   const auto kernel = job.length <= kManyLoads * kWarpSize / 2
                           ? sorting::tournament<Bits, kFewLoads>
                           : sorting::tournament<Bits, kManyLoads>;
-  launch(kernel, {divide_up(job.rows, kTournamentWarps), kTournamentThreads}, stream, job);
+  launch(kernel, {divide_up(job.rows, kTournamentWarps), kTournamentThreads, 0, job.is_inner},
+         stream, job);
 }
 
 template <class Bits>
 void TopK<Bits>::select(const Job<Bits>& job, const Stream& stream) {
-  select_among(job, {job.length, nullptr}, stream);
+  select_among(job, {job.length}, stream);
 }
 
 // The least k entries lie in the k groups with the least minima. Groups are runs of items, so
@@ -240,19 +275,22 @@ void TopK<Bits>::select(const Job<Bits>& job, const Stream& stream) {
 template <class Bits>
 void TopK<Bits>::narrow(const Job<Bits>& job, const Stream& stream) {
   const size_t rows = job.rows;
-  const uint32_t groups = divide_up(job.length, kGroupSize);
-  const Allocation minima_memory = stream.scratch(rows * groups * sizeof(Bits));
-  const Allocation best_memory = stream.scratch(rows * job.k * sizeof(int32_t));
-  auto* const minima = static_cast<Bits*>(minima_memory.data());
-  auto* const best_groups = static_cast<int32_t*>(best_memory.data());
+  const uint32_t size = group_size(job);
+  const int log2_size = __builtin_ctz(size);
+  const uint32_t groups = divide_up(job.length, size);
+  const Allocation key_memory = stream.scratch(rows * (groups + job.k) * sizeof(Bits));
+  const Allocation group_memory = stream.scratch(rows * job.k * sizeof(int32_t));
+  auto* const minima = static_cast<Bits*>(key_memory.data());
+  auto* const best_minima = minima + rows * groups;
+  auto* const best_groups = static_cast<int32_t*>(group_memory.data());
 
-  const uint32_t blocks_per_row = divide_up(groups, kMinimaWarps * kGroupsPerWarp);
-  launch(find_minima<Bits>, {rows * blocks_per_row, kMinimaWarps * kWarpSize}, stream, job, groups,
-         blocks_per_row, minima);
+  const uint32_t blocks_per_row = divide_up(job.length, kMinimaWarps * kMaxGroupSize);
+  launch(find_minima<Bits>, {rows * blocks_per_row, kMinimaWarps * kWarpSize, 0, job.is_inner},
+         stream, job, log2_size, groups, blocks_per_row, minima);
 
-  const Layout among_groups{job.rows, 1, groups, job.k, {groups}, {}, {job.k}};
-  CudaSort<Bits>::run({among_groups, {}, minima, nullptr, best_groups}, stream);
-  select_among(job, {job.k * kGroupSize, best_groups}, stream);
+  const Layout among_groups{job.rows, 1, groups, job.k, {groups}, {job.k}, {job.k}};
+  CudaSort<Bits>::run({among_groups, {}, minima, best_minima, best_groups, true}, stream);
+  select_among(job, {job.k * size, log2_size, best_groups, best_minima}, stream);
 }
 
 CUDATENSOR_INSTANTIATE_FOR_EACH_WIDTH(TopK);

@@ -22,9 +22,9 @@ struct Size {
   uint32_t k;
 };
 
-constexpr Size kOneForEachKernel[] = {{3, 200, 200},  {2, 2100, 2100}, {1, 12'000, 12'000},
-                                      {5, 300, 4},    {5, 1100, 4},    {2, 3000, 70},
-                                      {1, 33'000, 20}};
+constexpr Size kOneForEachKernel[] = {
+    {3, 200, 200}, {1, 1100, 1100}, {6, 2100, 2100}, {1, 12'000, 12'000}, {5, 300, 4},
+    {5, 1100, 4},  {2, 3000, 70},   {1, 33'000, 20}, {2, 20'001, 2},      {1, 17'000, 200}};
 
 Algorithm algorithm_for(const Size& size) {
   return sorting::choose_algorithm({size.rows, 1, size.length, size.k}, kLargestBlock);
@@ -41,28 +41,36 @@ std::vector<std::pair<Size, Size>> borders() {
     return std::pair(size, Size{size.rows, size.length, size.k + 1});
   };
   const uint32_t few_rows = t.few_items / 64;
+  const uint32_t spread_length = t.spread_items / 2;
+  const uint32_t many_rows = t.tournament_many_rows;
   return {
-      longer({2, t.rank_length_if_few, t.rank_length_if_few}),
-      longer({2, t.rank_length, 1}),
+      longer({8, t.rank_length_if_few, t.rank_length_if_few}),
+      longer({4 * few_rows, t.rank_length, t.rank_length}),
+      more_kept({4 * few_rows, t.rank_length, t.rank_length / 2}),
+      longer({2, t.spread_min_length - 1, t.spread_min_length - 1}),
+      longer({2, spread_length, spread_length}),
+      longer({2, t.tournament_min_length - 1, 1}),
       {{few_rows, 64, 64}, {few_rows + 1, 64, 64}},
       longer({2, kLargestBlock, kLargestBlock}),
-      longer({2, t.tournament_max_length, 3}),
+      longer({2, t.tournament_if_few.max_length, 3}),
+      {{many_rows - 1, 600, 32}, {many_rows, 600, 32}},
+      more_kept({many_rows, 600, t.tournament_if_many.max_k}),
       longer({2, 8 * t.tournament_min_length_per_k - 1, 8}),
-      more_kept({2, 1000, t.tournament_max_k}),
+      more_kept({2, 1000, t.tournament_if_few.max_k}),
       longer({2, t.select_min_length - 1, 40}),
       more_kept({2, 500 * t.select_min_length_per_k, 500}),
       more_kept({1, 30'000, kLargestBlock / 2}),
       longer({2, t.narrow_min_length - 1, 100}),
-      longer({1, 2 * 2048 * sorting::kGroupSize - 1, 2048}),
+      longer({1, 2 * 2048 * sorting::kMinGroupSize - 1, 2048}),
   };
 }
 
 TEST(ArgsortChoice, TheSmallSizesReachEveryAlgorithm) {
   std::set<Algorithm> reached;
   for (const Size& size : kOneForEachKernel) reached.insert(algorithm_for(size));
-  EXPECT_THAT(reached,
-              testing::ElementsAre(Algorithm::rank, Algorithm::merge, Algorithm::radix,
-                                   Algorithm::tournament, Algorithm::select, Algorithm::narrow));
+  EXPECT_THAT(reached, testing::ElementsAre(Algorithm::rank, Algorithm::spread, Algorithm::merge,
+                                            Algorithm::radix, Algorithm::tournament,
+                                            Algorithm::select, Algorithm::narrow));
 }
 
 TEST(ArgsortChoice, EachBorderPartsTwoAlgorithms) {
@@ -209,6 +217,10 @@ TEST_P(ArgsortShapes, LargeBatchesOfTopK) {
 
 TEST_P(ArgsortShapes, LargeRowsOfAMillion) {
   check({1, 1'100'000, 1'100'000}, DType::float32, Items::normal, {.softmax = true});
+  for (const uint32_t k : {1, 5, 17, 100}) {  // Each has another size of group.
+    check({1, 1'100'001, k}, DType::float32, Items::normal);
+    check({1, 1'100'001, k}, DType::int16, Items::rising, {Order::descending});
+  }
   // Long enough for the groups' minima to be narrowed in their turn.
   check({2, 1'100'001, 300}, DType::float32, Items::normal, {Order::descending});
   check({1, 1'100'001, 2048}, DType::uint8, Items::rising, {Order::descending});
