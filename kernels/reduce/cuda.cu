@@ -123,7 +123,11 @@ void launch(const Input& input, const Outputs& outputs, const Patches& patches,
 void run_on_cuda(const Input& input, const Outputs& outputs, const Stream& stream) {
   const DeviceScope scope(stream.device());
   Allocation memory;
-  const Patches patches{make_table(input.rects, memory, stream)};
+  // Whole planes need no table, which for a large batch is an upload.
+  const bool are_whole = std::all_of(input.rects.begin(), input.rects.end(), [&](const Rect& rect) {
+    return rect.width == input.planes.width && rect.height == input.planes.height;
+  });
+  const Patches patches{are_whole ? Table<Rect>{} : make_table(input.rects, memory, stream)};
   visit_dtype(input.dtype, [&](auto item) {
     using T = decltype(item);
     if (input.planes.is_interleaved_rgb()) return launch<T, kRgb>(input, outputs, patches, stream);

@@ -23,7 +23,7 @@ struct SortOptions {
 ///
 /// `values` has the input's type, or float32 with `softmax`, and `indices` is int32. Both have the
 /// input's shape, except that they may be shorter along the axis: that length is k, and the first k
-/// are then selected without sorting the rest.
+/// are then selected without sorting the rest. No two of the views overlap.
 void argsort(const AnyConstTensor& input, const AnyTensor& values, const AnyTensor& indices,
              const SortOptions& options, const Stream& stream);
 
