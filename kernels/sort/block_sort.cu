@@ -33,7 +33,7 @@ struct Seat {
 template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads)
     sort_by_rank(const Job<Bits> job, const Teams teams) {
-  take_turn();
+  if (job.is_inner) take_turn();
   const Seat seat(teams, job.rows);
   const Row<Bits> row = job.row(seat.row);
   Entry<Bits>* const entries = shared_array<Entry<Bits>>() + seat.team * teams.entries;
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kMaxThreads)
 template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads)
     sort_by_merging(const Job<Bits> job, const Teams teams) {
-  take_turn();
+  if (job.is_inner) take_turn();
   const Seat seat(teams, job.rows);
   Entry<Bits>* const sorted = shared_array<Entry<Bits>>() + seat.team * teams.entries;
   const Row<Bits> row = job.row(seat.row);
@@ -65,7 +65,7 @@ template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads)
     sort_by_counting(const Job<Bits> job, const uint32_t blocks_per_row) {
   __shared__ uint32_t places[kWarpSize];
-  take_turn();
+  if (job.is_inner) take_turn();
   const Row<Bits> row = job.row(blockIdx.x / blocks_per_row);
   Entry<Bits>* const entries = shared_array<Entry<Bits>>();
   for (uint32_t first = threadIdx.x; first < job.length; first += kSpreadLoads * kMaxThreads) {

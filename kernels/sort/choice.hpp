@@ -11,7 +11,7 @@ namespace cudatensor::sorting {
 
 enum class Algorithm {
   rank,        ///< In shared memory, a thread for each item: the shortest wait.
-  spread,      ///< Many blocks compare every pair of a row: the shortest wait for a longer one.
+  spread,      ///< Many blocks compare every pair of a row: the shortest wait for very few.
   merge,       ///< In shared memory, a thread for each run of items: the least work.
   radix,       ///< Many blocks sort the row, a byte at a time.
   tournament,  ///< A warp takes out the least entry, k times.
@@ -35,8 +35,8 @@ struct Thresholds {
   uint32_t rank_length_if_few = 2048;
   uint64_t few_items = 262'144;  ///< In all rows together.
 
-  uint32_t spread_min_length = 1025;
-  uint64_t spread_items = 12'288;
+  uint32_t spread_min_length = 256;
+  uint64_t spread_items = 8192;
 
   struct Tournament {
     uint32_t max_k;

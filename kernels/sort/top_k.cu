@@ -13,6 +13,7 @@ constexpr uint32_t kTournamentThreads = kTournamentWarps * kWarpSize;
 // On a multiprocessor. Unless told, nvcc saves registers for more, and waits for each few loads.
 constexpr int kTournamentBlocks = 8;
 constexpr uint32_t kMinimaWarps = 8;
+constexpr uint64_t kMinimaBlocks = 8;  // On a multiprocessor.
 constexpr int kMinimaLoads = kMaxGroupSize / kWarpSize;
 constexpr int kSelectLoads = 8;
 constexpr uint32_t kMinSelectThreads = 128;
@@ -48,7 +49,7 @@ template <class Bits, int Loads>
 __global__ void __launch_bounds__(kTournamentThreads, kTournamentBlocks)
     tournament(const Job<Bits> job) {
   using T = Entry<Bits>;
-  take_turn();
+  if (job.is_inner) take_turn();
   if (warp_id() >= job.rows) return;
   const Row<Bits> row = job.row(warp_id());
   const uint32_t lane = lane_id();
@@ -180,7 +181,7 @@ __global__ void __launch_bounds__(kMaxThreads)
     select(const Job<Bits> job, const Field<Bits> field, const uint32_t room) {
   using T = Entry<Bits>;
   __shared__ uint32_t collected;
-  take_turn();
+  if (job.is_inner || field.groups != nullptr) take_turn();
   const Row<Bits> row = job.row(blockIdx.x);
   T* const candidates = shared_array<T>();
   const auto collect = [&](T bound) {
@@ -220,8 +221,10 @@ void select_among(const Job<Bits>& job, const Field<Bits>& field, const Stream& 
 template <class Bits>
 __global__ void __launch_bounds__(kMinimaWarps* kWarpSize)
     find_minima(const Job<Bits> job, const int log2_group_size, const uint32_t groups,
-                const uint32_t blocks_per_row, Bits* const minima) {
-  take_turn();
+                const uint32_t blocks_per_row, const bool is_one_wave, Bits* const minima) {
+  // After several waves, the next kernel's blocks would crowd into the first free multiprocessors.
+  if (is_one_wave) let_next_start();
+  if (job.is_inner) wait_for_previous();
   const uint32_t number = blockIdx.x / blocks_per_row;
   const uint32_t warp = blockIdx.x % blocks_per_row * kMinimaWarps + threadIdx.x / kWarpSize;
   const uint32_t first = warp * kMaxGroupSize;
@@ -285,8 +288,10 @@ void TopK<Bits>::narrow(const Job<Bits>& job, const Stream& stream) {
   auto* const best_groups = static_cast<int32_t*>(group_memory.data());
 
   const uint32_t blocks_per_row = divide_up(job.length, kMinimaWarps * kMaxGroupSize);
-  launch(find_minima<Bits>, {rows * blocks_per_row, kMinimaWarps * kWarpSize, 0, job.is_inner},
-         stream, job, log2_size, groups, blocks_per_row, minima);
+  const Grid grid{rows * blocks_per_row, kMinimaWarps * kWarpSize, 0, job.is_inner};
+  const bool is_one_wave = grid.blocks <= kMinimaBlocks * stream.device().info().multiprocessors;
+  launch(find_minima<Bits>, grid, stream, job, log2_size, groups, blocks_per_row, is_one_wave,
+         minima);
 
   const Layout among_groups{job.rows, 1, groups, job.k, {groups}, {job.k}, {job.k}};
   CudaSort<Bits>::run({among_groups, {}, minima, best_minima, best_groups, true}, stream);
