@@ -75,8 +75,9 @@ __global__ void __launch_bounds__(kTournamentThreads, kTournamentBlocks)
   if (lane < job.k) row.write(lane, result);
 }
 
-// Where a running total of counts reaches some number.
-struct Crossing {
+// Where a running total of counts reaches some number. nvcc reads it as 16 bytes, so it has as
+// many.
+struct alignas(16) Crossing {
   uint32_t digit;
   uint32_t before;  // The total without this digit,
   uint32_t after;   // and with it.
