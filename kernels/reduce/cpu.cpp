@@ -8,6 +8,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/reduce/cpu.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -50,6 +51,15 @@ HWY_INLINE Summary<T> summarise_run(const T* items, int count, int64_t start) {
           {greatest, start}};
 }
 
+// A core's own prefetcher stops at the end of each page, and the run would wait there.
+template <class T>
+HWY_INLINE void prefetch_after(const T* run, int count) {
+  constexpr size_t kPage = 4096;
+  constexpr size_t kCacheLine = 64;
+  const char* ahead = reinterpret_cast<const char*>(run) + kPage;
+  for (size_t at = 0; at < count * sizeof(T); at += kCacheLine) hwy::Prefetch(ahead + at);
+}
+
 template <class T>
 Summary<T> summarise(const Planes& planes, uint32_t plane, const Region& region) {
   // Only a sum of doubles rounds at every step, and its error grows with the run.
@@ -62,6 +72,7 @@ Summary<T> summarise(const Planes& planes, uint32_t plane, const Region& region)
     for (int64_t x = region.x; x < right; x += kRun) {
       const int count = static_cast<int>(std::min<int64_t>(kRun, right - x));
       const T* first = start + y * planes.row_stride + x * planes.column_stride;
+      prefetch_after(first, count);
       const T* items = adjacent(first, count, planes.column_stride, buffer);
       summary.merge(summarise_run(items, count, y * planes.width + x));
     }

@@ -34,6 +34,12 @@ TapTable::TapTable(const AxisMap& axis, const Filter& filter, int first_pixel, i
           tap < window.count ? window.weight(filter, tap) * window.norm : 0);
     }
   }
+  // As at a ratio of 1 or 3, where every pixel lies on a sample.
+  const auto is_zero = [](float weight) { return weight == 0; };
+  if (taps > 1 && std::all_of(weights.begin() + pitch, weights.end(), is_zero)) taps = 1;
+  for (int tap = 0; tap < taps && pixels > 0; ++tap) {
+    std::fill_n(&where[tap * pitch + pixels], kMaxLanes, where[tap * pitch + pixels - 1]);
+  }
 }
 
 FrameTables::FrameTables(const FramePlan& plan, const Filter& filter) {
@@ -68,7 +74,8 @@ void run_on_cpu(const Plan& plan, const Stream& stream) {
 
   const int pitch = round_up(target.size.width, kMaxLanes) + kMaxLanes;
   const size_t band_floats = size_t{3} * Band::kRows * pitch;
-  const size_t thread_floats = band_floats + round_up(line_floats, kMaxLanes) + kMaxLanes;
+  const size_t thread_floats =
+      band_floats + round_up(line_floats, kMaxLanes) + kMostShuffles * kMaxLanes;
   const Allocation scratch = stream.scratch(threads * thread_floats * sizeof(float));
 
 #pragma omp parallel for schedule(dynamic) num_threads(threads)

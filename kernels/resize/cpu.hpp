@@ -10,8 +10,12 @@ namespace cudatensor::resizing {
 /// No vector holds more floats than this. Rows and tables have that much room after their end.
 inline constexpr int kMaxLanes = 16;
 
+/// Samples that lie within this many vectors of a line are shuffled out of them, which is faster
+/// than a gather. A line has that much room after its end.
+inline constexpr int kMostShuffles = 6;
+
 /// The taps of every content pixel along one axis of one grid. All pixels have the same number; the
-/// spare ones repeat a sample with no weight.
+/// spare ones repeat a sample with no weight, as does the room after the last pixel.
 struct TapTable {
   TapTable(const AxisMap& axis, const Filter& filter, int first_pixel, int pixels, int step);
 

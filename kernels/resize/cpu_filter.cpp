@@ -6,6 +6,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/resize/cpu_filter.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -39,27 +40,39 @@ HWY_INLINE hn::Vec<D> load_samples(D floats, const Word* words, const Source& so
   return hn::ConvertTo(floats, bits);
 }
 
-// `words` must be at least a vector long: its last vector overlaps the one before.
-template <class Word, class D>
-void filter_down(D floats, const Source source, bool big_endian, const TapTable& down, int row,
-                 Range words, float* HWY_RESTRICT line) {
+template <class Word>
+const Word* row_of(const Source& source, const TapTable& down, int row, int tap) {
+  const int64_t y = down.where[tap * down.pitch + row];
+  return reinterpret_cast<const Word*>(source.plane + y * source.stride);
+}
+
+// `words` must be at least a vector long: its last vector overlaps the one before. With kTaps of 0,
+// there may be any number of taps.
+template <int kTaps, class Word, class D>
+HWY_NOINLINE void filter_down(D floats, const Source source, bool big_endian, const TapTable& down,
+                              int row, Range words, float* HWY_RESTRICT line) {
   const int lanes = static_cast<int>(hn::Lanes(floats));
-  const auto row_of = [&](int tap) {
-    const int64_t y = down.where[tap * down.pitch + row];
-    return reinterpret_cast<const Word*>(source.plane + y * source.stride);
-  };
-  const Word* first = row_of(0);
-  const Word* last = row_of(down.taps - 1);
-  const auto last_weight = hn::Set(floats, down.weights[(down.taps - 1) * down.pitch + row]);
-  const int middle_taps = down.taps - 2;
+  const int taps = kTaps > 0 ? kTaps : down.taps;
+  const Word* first = row_of<Word>(source, down, row, 0);
+  const Word* last = row_of<Word>(source, down, row, taps - 1);
+  const auto last_weight = hn::Set(floats, down.weights[(taps - 1) * down.pitch + row]);
+  // A core's own prefetcher does not follow the jumps between rows.
+  const Word* next_first = row_of<Word>(source, down, row + 1, 0);
+  const Word* next_last = row_of<Word>(source, down, row + 1, taps - 1);
 
   for (int next = words.begin; next < words.end; next += lanes) {
     const int x = std::min(next, words.end - lanes);
     const auto base = load_samples(floats, first + x, source, big_endian);
-    auto sum = hn::MulAdd(last_weight,
-                          hn::Sub(load_samples(floats, last + x, source, big_endian), base), base);
-    for (int tap = 1; tap <= middle_taps; ++tap) {
-      const auto samples = load_samples(floats, row_of(tap) + x, source, big_endian);
+    auto sum = base;
+    hwy::Prefetch(next_first + x);
+    if constexpr (kTaps != 1) {
+      const auto samples = load_samples(floats, last + x, source, big_endian);
+      sum = hn::MulAdd(last_weight, hn::Sub(samples, base), base);
+      hwy::Prefetch(next_last + x);
+    }
+    for (int tap = 1; tap < taps - 1; ++tap) {
+      const Word* middle = row_of<Word>(source, down, row, tap);
+      const auto samples = load_samples(floats, middle + x, source, big_endian);
       sum = hn::MulAdd(hn::Set(floats, down.weights[tap * down.pitch + row]),
                        hn::Sub(samples, base), sum);
     }
@@ -67,21 +80,73 @@ void filter_down(D floats, const Source source, bool big_endian, const TapTable&
   }
 }
 
-// Writes whole vectors. Lanes past the columns' end may read a part of `line` that is not filled.
-void filter_across(const float* line, const TapTable& across, Range columns,
-                   float* HWY_RESTRICT out) {
+template <class Word>
+void fill_line(const Source& source, bool big_endian, const TapTable& down, int row, Range words,
+               float* line) {
+  if (words.end - words.begin < kMaxLanes) {
+    return filter_down<0, Word>(hn::CappedTag<float, 1>(), source, big_endian, down, row, words,
+                                line);
+  }
+  switch (down.taps) {
+    case 1: return filter_down<1, Word>(Floats(), source, big_endian, down, row, words, line);
+    case 2: return filter_down<2, Word>(Floats(), source, big_endian, down, row, words, line);
+    default: return filter_down<0, Word>(Floats(), source, big_endian, down, row, words, line);
+  }
+}
+
+// The samples at a vector of places that rise or fall, and lie within kShuffles vectors.
+template <int kShuffles>
+HWY_INLINE hn::Vec<Floats> pick(const float* line, const int32_t* where) {
   const Floats floats;
   const hn::RebindToSigned<Floats> ints;
+  if constexpr (kShuffles > kMostShuffles) {
+    return hn::GatherIndex(floats, line, hn::LoadU(ints, where));
+  } else {
+    const int lanes = static_cast<int>(hn::Lanes(floats));
+    const int first = std::min(where[0], where[lanes - 1]);
+    const auto places = hn::Sub(hn::LoadU(ints, where), hn::Set(ints, first));
+    const auto in_vector = hn::IndicesFromVec(floats, hn::And(places, hn::Set(ints, lanes - 1)));
+    auto samples = hn::TableLookupLanes(hn::LoadU(floats, line + first), in_vector);
+    for (int next = lanes; next < kShuffles * lanes; next += lanes) {
+      const auto later = hn::TableLookupLanes(hn::LoadU(floats, line + first + next), in_vector);
+      const auto is_later = hn::RebindMask(floats, hn::Gt(places, hn::Set(ints, next - 1)));
+      samples = hn::IfThenElse(is_later, later, samples);
+    }
+    return samples;
+  }
+}
+
+// The most vectors of a line over which one tap of a vector of `columns` spreads.
+int shuffles_for(const TapTable& across, Range columns) {
+  const int lanes = static_cast<int>(hn::Lanes(Floats()));
+  int widest = 0;
+  for (int tap = 0; tap < across.taps; ++tap) {
+    const int32_t* where = across.where.data() + tap * across.pitch;
+    for (int i = columns.begin; i < columns.end; i += lanes)
+      widest = std::max(widest, std::abs(where[i + lanes - 1] - where[i]));
+  }
+  return widest / lanes + 1;
+}
+
+// Writes whole vectors, and may read a part of `line` that is not filled.
+template <int kShuffles = 1>
+void filter_across(const float* line, const TapTable& across, Range columns, int shuffles,
+                   float* HWY_RESTRICT out) {
+  if constexpr (kShuffles <= kMostShuffles) {
+    if (shuffles > kShuffles)
+      return filter_across<kShuffles + 1>(line, across, columns, shuffles, out);
+  }
+  const Floats floats;
   const int taps = across.taps;
   const int pitch = across.pitch;
+  const int32_t* const where = across.where.data();
+  const float* const weights = across.weights.data();
   for (int i = columns.begin; i < columns.end; i += static_cast<int>(hn::Lanes(floats))) {
-    const int32_t* where = &across.where[i];
-    const float* weights = &across.weights[i];
-    const auto base = hn::GatherIndex(floats, line, hn::LoadU(ints, where));
+    const auto base = pick<kShuffles>(line, where + i);
     auto sum = base;
-    for (int tap = 1; tap < taps; ++tap) {
-      const auto samples = hn::GatherIndex(floats, line, hn::LoadU(ints, where + tap * pitch));
-      sum = hn::MulAdd(hn::LoadU(floats, weights + tap * pitch), hn::Sub(samples, base), sum);
+    for (int at = i + pitch; at < taps * pitch; at += pitch) {
+      const auto samples = pick<kShuffles>(line, where + at);
+      sum = hn::MulAdd(hn::LoadU(floats, weights + at), hn::Sub(samples, base), sum);
     }
     hn::StoreU(sum, floats, out + i - columns.begin);
   }
@@ -114,6 +179,8 @@ void filter_planes(const FramePlan& plan, const FrameTables& tables, const Band&
   const Range whole_width{0, content.width};
   const Range columns = plan.transpose ? in_band : whole_width;
   const Range rows = plan.transpose ? whole_width : in_band;
+  const int shuffles[] = {shuffles_for(tables.across[0], columns),
+                          shuffles_for(tables.across[1], columns)};
 
   for (int first = 0, end = 0; first < 3; first = end) {
     end = end_of_pass(plan, first);
@@ -121,15 +188,11 @@ void filter_planes(const FramePlan& plan, const FrameTables& tables, const Band&
     const TapTable& down = tables.down[grid_of(first)];
     const Range words = words_for(plan, tables, first, end, columns);
     for (int row = rows.begin; row < rows.end; ++row) {
-      if (words.end - words.begin >= kMaxLanes) {
-        filter_down<Word>(Floats(), source, plan.sources.big_endian, down, row, words, line);
-      } else {
-        filter_down<Word>(hn::CappedTag<float, 1>(), source, plan.sources.big_endian, down, row,
-                          words, line);
-      }
+      fill_line<Word>(source, plan.sources.big_endian, down, row, words, line);
       for (int c = first; c < end; ++c) {
         float turned[Band::kRows + kMaxLanes];
         filter_across(line + plan.sources.components[c].offset, tables.across[grid_of(c)], columns,
+                      shuffles[grid_of(c)],
                       plan.transpose ? turned : band.row(c, content.y + row) + content.x);
         for (int i = columns.begin; plan.transpose && i < columns.end; ++i) {
           band.row(c, content.y + i)[content.x + row] = turned[i - columns.begin];

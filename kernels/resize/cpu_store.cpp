@@ -1,5 +1,6 @@
 // Plain loops over the shared arithmetic. Highway compiles them for each instruction set, and picks
-// one at run time. Each loop works on copies of its constants, which its stores cannot alias.
+// one at run time. No loop's stores can alias its constants: they are restricted, or those are
+// copies.
 #include "kernels/resize/color.hpp"
 #include "kernels/resize/cpu.hpp"
 
@@ -50,7 +51,7 @@ Item* row_of(const Target& target, int plane, int slot, int y) {
 }
 
 template <class Item>
-void store_plane(const Target target, const Row row, int c, Item* HWY_RESTRICT out) {
+HWY_NOINLINE void store_plane(const Target& target, const Row row, int c, Item* HWY_RESTRICT out) {
   if (target.channels == 1) {
     for (int x = 0; x < target.size.width; ++x) out[x] = normalize<Item>(target, 0, luma(row[x]));
   } else {

@@ -1,3 +1,4 @@
+// Highway compiles the loops over a row for each instruction set.
 #include <hwy/contrib/sort/vqsort.h>
 #include <omp.h>
 
@@ -7,8 +8,16 @@
 #include "kernels/sort/softmax.hpp"
 #include "tensor/allocation.hpp"
 
-namespace cudatensor::sorting {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/sort/cpu.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace cudatensor::sorting::HWY_NAMESPACE {
 namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int64_t kMinItemsPerThread = 16'384;
 constexpr uint32_t kMinColumns = 32;
@@ -25,6 +34,22 @@ void sort_numbers(T* numbers, size_t count) {
   using Lane = std::conditional_t<sizeof(T) <= 8, T, hwy::uint128_t>;
   thread_local const hwy::Sorter sorter;
   sorter(reinterpret_cast<Lane*>(numbers), count, hwy::SortAscending());
+}
+
+constexpr size_t kStretch = 64;
+
+// A bit for each of kStretch keys, set if it does not exceed the bound.
+template <class Key>
+HWY_INLINE uint64_t marks_up_to(Key bound, const Key* keys) {
+  const hn::CappedTag<Key, kStretch> tag;
+  uint64_t above = 0;
+  for (size_t i = 0; i < kStretch; i += hn::Lanes(tag)) {
+    uint64_t bits = 0;
+    hn::StoreMaskBits(tag, hn::Gt(hn::LoadU(tag, keys + i), hn::Set(tag, bound)),
+                      reinterpret_cast<uint8_t*>(&bits));
+    above |= bits << i;
+  }
+  return ~above;
 }
 
 // One thread's room for a row.
@@ -53,21 +78,22 @@ class RowSorter {
 
  private:
   void encode(const Row<Bits> row) const {
+    Key* HWY_RESTRICT keys = keys_;
     if (row.input_step == 1) {
-      std::transform(row.input, row.input + length_, keys_,
-                     [codec = row.codec](Bits item) { return codec.encode(item); });
+      for (size_t i = 0; i < length_; ++i) keys[i] = row.codec.encode(row.input[i]);
     } else {
-      for (size_t i = 0; i < length_; ++i) keys_[i] = row.codec.encode(row.item(i));
+      for (size_t i = 0; i < length_; ++i) keys[i] = row.codec.encode(row.item(i));
     }
   }
 
   // A key that at least k keys do not exceed, and seldom many more: with the row folded into
   // columns, the kth least of their minima.
   Key bound() const {
-    std::copy_n(keys_, columns_, minima_);
+    Key* HWY_RESTRICT minima = minima_;
+    std::copy_n(keys_, columns_, minima);
     for (size_t first = columns_; first < length_; first += columns_) {
-      std::transform(keys_ + first, keys_ + std::min<size_t>(first + columns_, length_), minima_,
-                     minima_, [](Key a, Key b) { return std::min(a, b); });
+      const size_t count = std::min<size_t>(columns_, length_ - first);
+      for (size_t i = 0; i < count; ++i) minima[i] = std::min(minima[i], keys_[first + i]);
     }
     sort_numbers(minima_, columns_);
     return minima_[k_ - 1];
@@ -77,10 +103,16 @@ class RowSorter {
   size_t gather_up_to(Key bound) const {
     size_t count = 0;
     size_t ties = 0;
-    const auto is_near = [bound](Key key) { return key <= bound; };
-    const Key* const end = keys_ + length_;
-    for (const Key* key = keys_; (key = std::find_if(key, end, is_near)) != end; ++key) {
-      if (*key < bound || ++ties <= k_) entries_[count++] = make_entry<Bits>(*key, key - keys_);
+    const auto take = [&](size_t i) {
+      if (keys_[i] < bound || ++ties <= k_) entries_[count++] = make_entry<Bits>(keys_[i], i);
+    };
+    size_t first = 0;
+    for (; first + kStretch <= length_; first += kStretch) {
+      for (uint64_t near = marks_up_to(bound, keys_ + first); near != 0; near &= near - 1)
+        take(first + hwy::Num0BitsBelowLS1Bit_Nonzero64(near));
+    }
+    for (size_t i = first; i < length_; ++i) {
+      if (keys_[i] <= bound) take(i);
     }
     return count;
   }
@@ -126,11 +158,24 @@ void write_softmax(const Plan& plan) {
 
 }  // namespace
 
-void run_on_cpu(const Plan& plan, const Stream& stream) {
+void run_sort(const Plan& plan, const Stream& stream) {
   visit_width(plan.dtype, [&](auto bits) { sort_rows(make_job<decltype(bits)>(plan), stream); });
   if (plan.options.softmax) {
     visit_dtype(plan.dtype, [&](auto item) { write_softmax<decltype(item)>(plan); });
   }
 }
 
+}  // namespace cudatensor::sorting::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cudatensor::sorting {
+
+HWY_EXPORT(run_sort);
+
+void run_on_cpu(const Plan& plan, const Stream& stream) {
+  HWY_DYNAMIC_DISPATCH(run_sort)(plan, stream);
+}
+
 }  // namespace cudatensor::sorting
+#endif
