@@ -5,6 +5,13 @@
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
+namespace {
+
+constexpr std::chrono::microseconds kWakeUpTime(30);
+constexpr std::chrono::microseconds kStandByTime(100);
+constexpr size_t kQuickJobsToStandBy = 32;
+
+}  // namespace
 
 Completion::Completion() : thread_([this] { run(); }) {}
 
@@ -13,46 +20,79 @@ Completion::~Completion() {
     const std::lock_guard lock(mutex_);
     closing_ = true;
   }
-  added_.notify_one();
+  needed_.notify_one();
   thread_.join();
 }
 
 void Completion::release_after(Event event, Held held) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   pending_.push_back({std::move(event), std::move(held)});
-  added_.notify_one();
+  const Clock::time_point now = Clock::now();
+  quick_jobs_ = now - std::exchange(last_job_, now) < kWakeUpTime ? quick_jobs_ + 1 : 0;
+  if (pending_.size() == 1) needed_.notify_one();
+  if (pending_.size() + releasing_ > kMaxPending)
+    release_if_ended(pending_[pending_.size() / 2].event, lock);
   wait_for_fewer_than(kMaxPending + 1, lock);
 }
 
 void Completion::drain() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   wait_for_fewer_than(1, lock);
 }
 
-void Completion::wait_for_fewer_than(size_t count, std::unique_lock<std::mutex>& lock) {
-  released_.wait(lock, [&] { return pending_.size() < count; });
+void Completion::release_if_ended(Event event, Lock& lock) {
+  lock.unlock();
+  const bool has_ended = event.is_done();
+  lock.lock();
+  if (has_ended) release_up_to(event, lock);
+}
+
+void Completion::release_up_to(const Event& ended, Lock& lock) {
+  std::vector<Pending> done;
+  done.reserve(pending_.size());
+  for (; !pending_.empty() && ended.covers(pending_.front().event); pending_.pop_front())
+    done.push_back(std::move(pending_.front()));
+  const size_t count = done.size();
+  releasing_ += count;
+  lock.unlock();
+  done.clear();
+  lock.lock();
+  releasing_ -= count;
+  released_.notify_all();
+}
+
+void Completion::wait_for_fewer_than(size_t count, Lock& lock) {
+  while (pending_.size() + releasing_ >= count) {
+    ++waiters_;
+    needed_.notify_one();
+    released_.wait(lock);
+    --waiters_;
+  }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
+bool Completion::may_stand_by() const {
+  return !closing_ && waiters_ == 0 && quick_jobs_ >= kQuickJobsToStandBy &&
+         Clock::now() - last_job_ < kWakeUpTime;
+}
+
 void Completion::run() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   for (;;) {
-    added_.wait(lock, [&] { return closing_ || !pending_.empty(); });
+    while (may_stand_by()) needed_.wait_for(lock, kStandByTime);
+    needed_.wait(lock, [&] { return closing_ || !pending_.empty(); });
     if (pending_.empty()) return;
-    // It stays in the queue, and so counts, until it is released. Adding does not move it.
-    Pending& oldest = pending_.front();
+    const Event oldest = pending_.front().event;
     lock.unlock();
     std::exception_ptr failure;
     try {
-      oldest.event.synchronize();
+      oldest.synchronize();
     } catch (const CudaError&) {
       failure = std::current_exception();
     }
-    oldest.held.clear();
     lock.lock();
     if (failure) failure_ = failure;
-    pending_.pop_front();
-    released_.notify_all();
+    release_up_to(oldest, lock);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -14,6 +15,9 @@ namespace cudatensor::gst {
 
 /// Releases what queued work reads as soon as that work ends. It has a thread of its own because a
 /// CUDA callback must not call CUDA, which the release of a buffer may do.
+///
+/// While jobs come faster than that thread can be woken, whoever adds them releases those that have
+/// ended, and the thread stands by. Its calls would only fight theirs for the driver's lock.
 class Completion {
  public:
   /// How many jobs a streaming thread may be ahead of the GPU.
@@ -35,18 +39,28 @@ class Completion {
   void drain();
 
  private:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+
   struct Pending {
     Event event;
     Held held;
   };
 
   void run();
-  void wait_for_fewer_than(size_t count, std::unique_lock<std::mutex>& lock);
+  void release_if_ended(Event event, Lock& lock);
+  void release_up_to(const Event& ended, Lock& lock);
+  void wait_for_fewer_than(size_t count, Lock& lock);
+  bool may_stand_by() const;
 
   std::mutex mutex_;
-  std::condition_variable added_;
+  std::condition_variable needed_;
   std::condition_variable released_;
   std::deque<Pending> pending_;
+  size_t releasing_ = 0;  // Taken from the queue, and still held.
+  size_t waiters_ = 0;
+  size_t quick_jobs_ = 0;  // In a row, each hard upon the one before.
+  Clock::time_point last_job_;
   std::exception_ptr failure_;
   bool closing_ = false;
   std::thread thread_;

@@ -1,11 +1,11 @@
 #include "gst/cudatensor/engine.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <thread>
 
 #include "gst/cudatensor/memory.hpp"
 #include "gst/cudatensor/meta.hpp"
+#include "gst/cudatensor/uncached_copy.hpp"
 #include "gst/cudatensor/upstream_cuda.hpp"
 #include "tensor/copy.hpp"
 #include "tensor/trace.hpp"
@@ -21,6 +21,20 @@ Place place_of(GstBuffer* buffer) {
 }
 
 }  // namespace
+
+// The mapping holds the buffer, which can therefore not be written meanwhile.
+struct ResidentFrame {
+  ResidentFrame(const VideoFrame& frame, const CudaOrigin& from)
+      : buffer(frame.buffer.get()),
+        origin(from),
+        mapping(frame, GST_MAP_READ | kMapCuda),
+        picture(mapping.picture()) {}
+
+  const GstBuffer* buffer;
+  CudaOrigin origin;
+  MappedFrame mapping;
+  Picture picture;
+};
 
 Engine::Engine(const Device& device, size_t max_memory)
     : stream_(device),
@@ -41,6 +55,11 @@ bool Engine::can_read_in_place(const VideoFrame& frame) const {
     return storage->device() == stream().device();
   const std::optional<CudaOrigin> origin = cuda_origin(frame.buffer.get());
   return origin && origin->context == stream().device().info().context;
+}
+
+void Engine::map_ahead(VideoFrame& frame) const {
+  const auto origin = stream().is_cuda() ? cuda_origin(frame.buffer.get()) : std::nullopt;
+  if (origin) frame.resident = std::make_shared<ResidentFrame>(frame, *origin);
 }
 
 void Engine::drain() {
@@ -100,24 +119,34 @@ AnyConstTensor Job::read(const SharedTensor& tensor) {
 }
 
 Picture Job::read(const VideoFrame& frame) {
+  const auto& resident = frame.resident;
+  if (resident && resident->buffer == frame.buffer.get() &&
+      resident->origin.context == stream().device().info().context) {
+    if (!resident->origin.is_settled) wait_for_producer(frame);
+    held_.push_back(resident);
+    return resident->picture;
+  }
   if (engine_.can_read_in_place(frame)) return map_for_reading(frame)->picture();
   return map_for_reading(copy(frame, &Job::allocate_temporary))->picture();
 }
 
 std::shared_ptr<MappedFrame> Job::map_for_reading(const VideoFrame& frame) {
   const auto storage = stream().is_cuda() ? storage_of(frame.buffer.get()) : nullptr;
-  const bool is_upstreams = stream().is_cuda() && cuda_origin(frame.buffer.get());
+  const auto origin = stream().is_cuda() ? cuda_origin(frame.buffer.get()) : std::nullopt;
   auto mapped = std::make_shared<MappedFrame>(
-      frame, GST_MAP_READ | (storage ? kMapUnordered : 0) | (is_upstreams ? kMapCuda : 0));
+      frame, GST_MAP_READ | (storage ? kMapUnordered : 0) | (origin ? kMapCuda : 0));
   if (storage) begin_read(storage);
-  if (const auto producer = is_upstreams ? engine_.stream_of(frame.buffer.get()) : std::nullopt) {
-    stream().wait(producer->record());
-  }
+  if (origin && !origin->is_settled) wait_for_producer(frame);
   // A GstBufferPool recycles without waiting for readers. Our own device memory is in none, and
   // the GPU never reads pageable memory.
   const bool is_pinned = storage && storage->place() == Place::pinned;
-  if (!stream().is_cuda() || is_upstreams || is_pinned) held_.push_back(mapped);
+  if (!stream().is_cuda() || origin || is_pinned) held_.push_back(mapped);
   return mapped;
+}
+
+void Job::wait_for_producer(const VideoFrame& frame) {
+  if (const auto producer = engine_.stream_of(frame.buffer.get()))
+    stream().wait(producer->record());
 }
 
 void Job::fetch(const void* from, Place place, void* to, size_t bytes) {
@@ -125,7 +154,9 @@ void Job::fetch(const void* from, Place place, void* to, size_t bytes) {
   if (stream().is_cuda() && place == Place::pageable) {
     // CUDA would stage it too, but might wait for the stream to do so.
     auto staged = std::make_shared<Allocation>(engine_.staging_.acquire(bytes, host_stream()));
-    from = std::memcpy(staged->data(), from, bytes);
+    copy_uncached(static_cast<const std::byte*>(from), static_cast<std::byte*>(staged->data()),
+                  bytes);
+    from = staged->data();
     held_.push_back(std::move(staged));
   }
   copy_bytes(from, to, bytes, stream());
@@ -151,6 +182,7 @@ VideoFrame Job::copy(const VideoFrame& frame, std::shared_ptr<Storage> (Job::*al
 
   VideoFrame copied = frame;
   copied.buffer = make_buffer(storage);
+  copied.resident.reset();
   copy_description(frame.buffer.get(), copied.buffer.get(), Kept::all_meta);
   gst_buffer_add_video_meta_full(copied.buffer.get(), GST_VIDEO_FRAME_FLAG_NONE,
                                  frame.format->info.finfo->format, frame.stored.width,

@@ -32,6 +32,10 @@ class Engine {
   /// Whether a job reads the frame where it is.
   bool can_read_in_place(const VideoFrame& frame) const;
 
+  /// Maps a frame in upstream's CUDA memory for the jobs that will read it. Each source's own
+  /// thread can so take that work from the one thread that has the whole batch.
+  void map_ahead(VideoFrame& frame) const;
+
   /// Waits until all jobs have ended on the device.
   void drain();
 
@@ -90,6 +94,7 @@ class Job {
  private:
   void wait_for(const std::function<bool(std::chrono::milliseconds)>& attempt);
   std::shared_ptr<MappedFrame> map_for_reading(const VideoFrame& frame);
+  void wait_for_producer(const VideoFrame& frame);
   void begin_read(const std::shared_ptr<Storage>& storage);
   void fetch(const void* from, Place place, void* to, size_t bytes);
   VideoFrame copy(const VideoFrame& frame, std::shared_ptr<Storage> (Job::*allocate)(size_t));

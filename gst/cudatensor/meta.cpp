@@ -202,6 +202,7 @@ std::span<const VideoFrame> frames_of(GstBuffer* buffer) {
 GstBuffer* writable_frame(GstBuffer* batch, size_t index) {
   auto& frames = Meta<Frames>::find_or_add(batch).frames;
   if (frames.use_count() > 1) frames = std::make_shared<std::vector<VideoFrame>>(*frames);
+  frames->at(index).resident.reset();
   Ref<GstBuffer>& frame = frames->at(index).buffer;
   frame = with_writable_meta(std::move(frame));
   return frame.get();

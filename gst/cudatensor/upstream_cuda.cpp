@@ -13,6 +13,7 @@
 // Streams came with 1.24. These are weak, so that a build against 1.22 still orders its work
 // rightly after GStreamer is upgraded under it.
 #if !GST_CHECK_VERSION(1, 24, 0)
+constexpr guint GST_CUDA_MEMORY_TRANSFER_NEED_SYNC = GST_MEMORY_FLAG_LAST << 2;
 extern "C" {
 struct GstCudaStream;
 GstCudaStream* gst_cuda_stream_new(GstCudaContext* context);
@@ -75,7 +76,9 @@ std::optional<CudaOrigin> cuda_origin(GstBuffer* buffer) {
   GstCudaMemory* cuda = GST_CUDA_MEMORY_CAST(memory);
   return CudaOrigin{
       handle_of(cuda->context),
-      has_streams() ? gst_cuda_stream_get_handle(gst_cuda_memory_get_stream(cuda)) : nullptr};
+      has_streams() ? gst_cuda_stream_get_handle(gst_cuda_memory_get_stream(cuda)) : nullptr,
+      (GST_MEMORY_FLAGS(memory) &
+       (GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD | GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)) == 0};
 }
 
 Device device_of(GstBuffer* buffer) {

@@ -20,6 +20,9 @@ struct CudaOrigin {
   CUctx_st* context;
   /// On which its users order their work. Null: each finishes before it passes the memory on.
   CUstream_st* stream;
+  /// No write to it is under way or due, once it is mapped. Ask before the map: upstream clears its
+  /// flag and only then waits for the stream, under the lock that a map takes.
+  bool is_settled;
 };
 
 /// None unless the buffer consists of one GstCudaMemory.

@@ -9,6 +9,8 @@
 
 namespace cudatensor::gst {
 
+struct ResidentFrame;
+
 /// A video buffer with all that its stream says about it, so that it can travel in a batch.
 struct VideoFrame {
   /// Throws if the buffer's video meta or crop meta contradicts the caps or one another.
@@ -27,6 +29,7 @@ struct VideoFrame {
   Rect visible;  ///< The part of that which is the frame.
   Orientation orientation;
   Slot slot;
+  std::shared_ptr<ResidentFrame> resident;  ///< See Engine::map_ahead().
 };
 
 /// A frame's planes, mapped and checked against their memory.

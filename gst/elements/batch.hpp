@@ -3,7 +3,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <map>
 #include <thread>
 
@@ -70,7 +69,9 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   GstClockTime note_arrival(BatchPad& source, const Slot& slot);
   bool is_thinned_out(BatchPad& source, BatchQueue::Entry& entry, double element_rate);
   GstFlowReturn enqueue(BatchPad& source, BatchQueue::Entry entry);
-  void wait_for_room(Lock& lock, const BatchPad& source);
+  GstFlowReturn flow_for(const BatchPad& source) const;
+  void wait_out_burst(Lock& lock, BatchPad& source);
+  void wait_until_needed(Lock& lock, BatchPad& source);
   VideoFrame keep(GstPad* pad, VideoFrame frame);
 
   bool handle_upstream(GstPad* pad, Ref<GstEvent> event);
@@ -79,6 +80,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   bool set_running(bool running);
   bool start_task();
   GstFlowReturn push_next();
+  std::vector<Ref<GstPad>> sources_to_wake();
   GstFlowReturn push_batch(BatchQueue::Batch batch, bool is_first);
   void begin_segment(int batch_size, GstClockTime stream_time);
   void pause_task(GstFlowReturn flow);
@@ -90,7 +92,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   void change(const Edit& edit) {
     const std::lock_guard lock(mutex_);
     edit();
-    room_.notify_all();
+    for (const auto& [id, source] : sources_) source->room.notify_one();
     task_wait_.wake();
     watch_wait_.wake();
   }
@@ -100,7 +102,6 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
 
   std::mutex flush_mutex_;  // Taken before mutex_.
   std::mutex mutex_;
-  std::condition_variable room_;
   ClockWait task_wait_;
   ClockWait watch_wait_;
   std::map<int, BatchPad*> sources_;
@@ -108,6 +109,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   struct State {
     bool is_started = false;
     int batch_size = 0;
+    size_t guaranteed_frames = 0;
     RunningClock running;
     SteadyClock::time_point busy_since;
     GstFlowReturn flow = GST_FLOW_FLUSHING;  // What the sources are told.

@@ -28,8 +28,10 @@ GstClockTime Batch::note_arrival(BatchPad& source, const Slot& slot) {
   if (state_.batch_size == 0) state_.batch_size = static_cast<int>(sources_.size());
   queue_.rules.batch_size = state_.batch_size;
   // Without this much, a small max-memory would keep a batch from ever filling.
-  engine().outputs().guarantee_leases(3 * queue_.rules.batch_size +
-                                      sources_.size() * (queue_.rules.max_queue + 1));
+  const size_t frames =
+      3 * queue_.rules.batch_size + sources_.size() * (queue_.rules.max_queue + 1);
+  if (std::exchange(state_.guaranteed_frames, frames) != frames)
+    engine().outputs().guarantee_leases(frames);
 
   const GstClockTime now = state_.running.now();
   ++source.state.received;
@@ -59,32 +61,50 @@ bool Batch::is_thinned_out(BatchPad& source, BatchQueue::Entry& entry, double el
 GstFlowReturn Batch::enqueue(BatchPad& source, BatchQueue::Entry entry) {
   if (entry.frame) entry.frame = keep(source.pad, std::move(*entry.frame));
   Lock lock(mutex_);
-  wait_for_room(lock, source);
-  if (source.flushing) return GST_FLOW_FLUSHING;
-  if (state_.flow != GST_FLOW_OK) return state_.flow;
-  if (entry.frame && source.state.is_live == true)
-    source.state.dropped += queue_.make_room(source.id);
-  queue_.push(source.id, std::move(entry));
-  task_wait_.wake();
-  return GST_FLOW_OK;
+  const bool is_live = source.state.is_live == true;
+  if (is_live) {
+    wait_out_burst(lock, source);
+  } else if (queue_.is_live) {
+    wait_until_needed(lock, source);
+  }
+  if (const GstFlowReturn flow = flow_for(source); flow != GST_FLOW_OK) return flow;
+  if (entry.frame && is_live) source.state.dropped += queue_.make_room(source.id);
+  // Among files, a frame is offered before its thread waits, and so can leave without a wake-up.
+  const bool must_wait = !queue_.is_live && !queue_.has_room(source.id, false);
+  if (queue_.push(source.id, std::move(entry))) task_wait_.wake();
+  if (must_wait) wait_until_needed(lock, source);
+  return flow_for(source);
 }
 
-void Batch::wait_for_room(Lock& lock, const BatchPad& source) {
-  const bool is_live = source.state.is_live == true;
-  const auto may_go_on = [&] {
-    return source.flushing || state_.flow != GST_FLOW_OK || queue_.has_room(source.id, is_live);
-  };
-  if (!is_live) return room_.wait(lock, may_go_on);
-  // Frames come in bursts, which a consumer that keeps up should not lose to a moment's work.
+GstFlowReturn Batch::flow_for(const BatchPad& source) const {
+  return source.flushing ? GST_FLOW_FLUSHING : state_.flow;
+}
+
+// Frames come in bursts, which a consumer that keeps up should not lose to a moment's work.
+void Batch::wait_out_burst(Lock& lock, BatchPad& source) {
   constexpr std::chrono::milliseconds kGrace(5);
-  room_.wait_until(lock,
-                   (queue_.downstream_is_busy ? state_.busy_since : SteadyClock::now()) + kGrace,
-                   may_go_on);
+  const auto since = queue_.downstream_is_busy ? state_.busy_since : SteadyClock::now();
+  source.waits_for_room = true;
+  source.room.wait_until(lock, since + kGrace, [&] {
+    return flow_for(source) != GST_FLOW_OK || queue_.has_room(source.id, true);
+  });
+  source.waits_for_room = false;
+}
+
+void Batch::wait_until_needed(Lock& lock, BatchPad& source) {
+  source.waits_for_room = true;
+  source.room.wait(lock, [&] {
+    return flow_for(source) != GST_FLOW_OK || queue_.need_of(source.id) != BatchQueue::Need::none;
+  });
+  source.waits_for_room = false;
 }
 
 // The frame itself where that costs nothing; otherwise a copy on our device.
 VideoFrame Batch::keep(GstPad* pad, VideoFrame frame) {
-  if (engine().can_read_in_place(frame) && !frame.is_from_bounded_pool()) return frame;
+  if (engine().can_read_in_place(frame) && !frame.is_from_bounded_pool()) {
+    engine().map_ahead(frame);
+    return frame;
+  }
   const TraceRange range("cudabatch");
   Job job(engine(), pad);
   VideoFrame copy = job.copy(frame);

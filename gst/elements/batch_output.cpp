@@ -9,6 +9,14 @@ namespace cudatensor::gst {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+void wake(const std::vector<Ref<GstPad>>& pads) {
+  for (const Ref<GstPad>& pad : pads) BatchPad::of(pad.get()).room.notify_one();
+}
+
+}  // namespace
+
 bool Batch::set_running(bool running) {
   change([&] { state_.flow = running ? GST_FLOW_OK : GST_FLOW_FLUSHING; });
   return running ? start_task() : gst_pad_stop_task(source_pad_);
@@ -25,22 +33,28 @@ bool Batch::start_task() {
 
 GstFlowReturn Batch::push_next() {
   Lock lock(mutex_);
-  queue_.downstream_is_busy = false;
+  queue_.downstream_is_busy = queue_.is_held_up = false;
   BatchQueue::Next next;
   for (;;) {
     if (state_.flush || state_.flow != GST_FLOW_OK) return GST_FLOW_FLUSHING;
     next = queue_.pop(state_.running.now());
-    room_.notify_all();
     const auto* wait = std::get_if<BatchQueue::Wait>(&next);
     if (wait == nullptr) break;
-    task_wait_.wait(lock, state_.running, wait->until);
+    wake(sources_to_wake());
+    if (queue_.is_live || queue_.is_held_up) {
+      task_wait_.wait(lock, state_.running, wait->until);
+    } else {
+      queue_.is_held_up = !task_wait_.wait_for(lock, 200us);
+    }
   }
   queue_.downstream_is_busy = true;
   state_.busy_since = SteadyClock::now();
   const bool needs_segment = std::exchange(state_.needs_segment, false);
   const int size = state_.batch_size > 0 ? state_.batch_size : static_cast<int>(sources_.size());
   const GstClockTime stream_time = state_.stream_time;
+  const std::vector<Ref<GstPad>> needed = sources_to_wake();
   lock.unlock();
+  wake(needed);
 
   if (needs_segment) begin_segment(size, stream_time);
   if (auto* batch = std::get_if<BatchQueue::Batch>(&next))
@@ -49,6 +63,21 @@ GstFlowReturn Batch::push_next() {
   if (farewell == nullptr) return GST_FLOW_EOS;
   gst_pad_push_event(source_pad_, make_source_left(farewell->source).release());
   return GST_FLOW_OK;
+}
+
+// Files fill and drain in step. Woken all at once, they would keep the lock from the task, so of
+// those that can wait only one is woken at a time.
+std::vector<Ref<GstPad>> Batch::sources_to_wake() {
+  using Need = BatchQueue::Need;
+  std::vector<Ref<GstPad>> pads;
+  bool has_early_one = false;
+  for (const auto& [id, source] : sources_) {
+    if (!source->waits_for_room) continue;
+    const Need need = queue_.need_of(id);
+    if (need == Need::none || (need == Need::soon && std::exchange(has_early_one, true))) continue;
+    pads.push_back(Ref<GstPad>::share(source->pad));
+  }
+  return pads;
 }
 
 GstFlowReturn Batch::push_batch(BatchQueue::Batch batch, bool is_first) {

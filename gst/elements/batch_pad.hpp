@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <optional>
 #include <string>
 
@@ -55,6 +56,8 @@ class BatchPad : public Configured<BatchPadSettings> {
 
   // Guarded by the element's lock.
   bool flushing = true;
+  bool waits_for_room = false;
+  std::condition_variable room;
   struct State {
     bool awaits_flush = false;  ///< A flushing seek has gone upstream.
     bool ended = false;

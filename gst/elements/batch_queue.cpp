@@ -1,6 +1,8 @@
 #include "gst/elements/batch_queue.hpp"
 
 #include <algorithm>
+#include <queue>
+#include <tuple>
 
 namespace cudatensor::gst {
 namespace {
@@ -14,7 +16,8 @@ size_t BatchQueue::Source::frames() const {
 }
 
 void BatchQueue::add_source(int id) {
-  Source& source = sources_[id];
+  Source& source =
+      sources_.try_emplace(id, Source{std::pmr::deque<Entry>(&entry_memory_)}).first->second;
   source.ended = source.removed = false;
 }
 
@@ -44,7 +47,7 @@ void BatchQueue::restart() {
 void BatchQueue::clear() {
   std::erase_if(sources_, [](const auto& item) { return item.second.removed; });
   for (auto& [id, source] : sources_) source = {};
-  is_live = downstream_is_busy = false;
+  is_live = downstream_is_busy = is_held_up = false;
   restart();
 }
 
@@ -61,9 +64,17 @@ bool BatchQueue::has_room(int id, bool source_is_live) const {
   return is_live && !downstream_is_busy && frames_queued() < rules.batch_size;
 }
 
-void BatchQueue::push(int id, Entry entry) {
+BatchQueue::Need BatchQueue::need_of(int id) const {
+  if (is_live) return has_room(id, false) ? Need::now : Need::none;
+  const size_t queued = sources_.at(id).entries.size();
+  // A demuxer's one thread may have to pass this source to reach the one that is awaited.
+  if (queued <= (is_held_up ? rules.max_queue : 1)) return Need::now;
+  return queued <= rules.max_queue / 2 ? Need::soon : Need::none;
+}
+
+bool BatchQueue::push(int id, Entry entry) {
   Source& source = sources_.at(id);
-  if (is_live && !entry.frame) return;
+  if (is_live && !entry.frame) return false;
   if (!GST_CLOCK_TIME_IS_VALID(entry.time)) entry.time = source.next_time;
   source.next_time = entry.time + 1;
   if (entry.frame) {
@@ -71,6 +82,12 @@ void BatchQueue::push(int id, Entry entry) {
     source.has_sent = true;
   }
   source.entries.push_back(std::move(entry));
+  return is_live || (source.entries.size() == 1 && !awaits_a_source());
+}
+
+bool BatchQueue::awaits_a_source() const {
+  return std::any_of(sources_.begin(), sources_.end(),
+                     [](const auto& item) { return item.second.is_awaited(); });
 }
 
 int BatchQueue::make_room(int id) {
@@ -120,13 +137,21 @@ BatchQueue::Source* BatchQueue::least(const Key& key) {
 }
 
 std::optional<BatchQueue::Wait> BatchQueue::fill_in_order() {
+  using Offer = std::tuple<GstClockTime, int, Source*>;
+  std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
+  const auto note_offer = [&](int id, Source& source) {
+    if (source.offers_entry()) offers.emplace(source.entries.front().time, id, &source);
+  };
+  bool must_wait = awaits_a_source();
+  for (auto& [id, source] : sources_) note_offer(id, source);
   while (filling_.size() < rules.batch_size) {
-    if (std::any_of(sources_.begin(), sources_.end(),
-                    [](const auto& item) { return item.second.is_awaited(); }))
-      return Wait{};
-    Source* earliest = least([](const Source& source) { return source.entries.front().time; });
-    if (earliest == nullptr) break;
+    if (must_wait) return Wait{};
+    if (offers.empty()) break;
+    const auto [time, id, earliest] = offers.top();
+    offers.pop();
     take_from(*earliest);
+    note_offer(id, *earliest);
+    must_wait = earliest->is_awaited();
   }
   return std::nullopt;
 }
@@ -167,6 +192,7 @@ BatchQueue::Batch BatchQueue::close_batch() {
   if (GST_CLOCK_TIME_IS_VALID(last.duration) && last.time + last.duration > batch.time) {
     batch.duration = last.time + last.duration - batch.time;
   }
+  batch.frames.reserve(filling_.size());
   for (Entry& entry : filling_) batch.frames.push_back(std::move(*entry.frame));
   filling_.clear();
   return batch;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory_resource>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -57,6 +58,7 @@ class BatchQueue {
   Rules rules;
   bool is_live = false;
   bool downstream_is_busy = false;
+  bool is_held_up = false;  ///< A file has been awaited for longer than its thread takes to wake.
 
   /// Also for one that has ended, and starts again.
   void add_source(int id);
@@ -77,7 +79,12 @@ class BatchQueue {
   /// Without room a file has to wait, and a live source loses a frame.
   bool has_room(int id, bool source_is_live) const;
 
-  void push(int id, Entry entry);
+  /// How much a source that waits is needed. A file is best woken for several frames at a time.
+  enum class Need { none, soon, now };
+  Need need_of(int id) const;
+
+  /// Returns whether pop() may now have something new.
+  bool push(int id, Entry entry);
 
   /// Drops a live source's oldest frames, until it has room for one more. Returns how many.
   int make_room(int id);
@@ -87,7 +94,7 @@ class BatchQueue {
 
  private:
   struct Source {
-    std::deque<Entry> entries;
+    std::pmr::deque<Entry> entries;
     GstClockTime next_time = 0;
     uint64_t served = 0;  // The higher, the more recently.
     bool has_sent = false;
@@ -103,6 +110,7 @@ class BatchQueue {
   std::optional<Farewell> pop_farewell();
   std::optional<Wait> fill_in_order();
   std::optional<Wait> fill_fairly(GstClockTime now);
+  bool awaits_a_source() const;
   void take_from(Source& source);
   Batch close_batch();
   size_t frames_queued() const;
@@ -111,6 +119,8 @@ class BatchQueue {
   template <class Key>
   Source* least(const Key& key);
 
+  // Freeing what another thread allocated would take malloc's lock from that thread.
+  std::pmr::unsynchronized_pool_resource entry_memory_;
   std::map<int, Source> sources_;
   std::vector<Entry> filling_;
   GstClockTime last_time_ = 0;

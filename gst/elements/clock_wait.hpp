@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 
@@ -20,7 +21,7 @@ struct RunningClock {
   }
 };
 
-/// A condition variable for one thread, whose deadline is a running time. Both calls need the lock.
+/// A condition variable for one thread, whose deadline is a running time. All calls need the lock.
 class ClockWait {
  public:
   /// Returns at `deadline`, if there is one, or at a wake().
@@ -36,6 +37,11 @@ class ClockWait {
     lock.lock();
     alarm_ = nullptr;
     gst_clock_id_unref(alarm);
+  }
+
+  /// Returns whether it was woken before `patience` ran out.
+  bool wait_for(std::unique_lock<std::mutex>& lock, std::chrono::microseconds patience) {
+    return woken_.wait_for(lock, patience) == std::cv_status::no_timeout;
   }
 
   void wake() {

@@ -78,6 +78,38 @@ TEST_P(Batch, FilesOfUnequalLengthLoseNothingAndLeaveInOrder) {
                                                            {7, 9}}));
 }
 
+TEST_P(Batch, OneThreadFeedsSourcesThatAreAlmostAQueueApart) {
+  Pipeline pipeline(
+      "cudabatch name=batch max-queue=8 ! appsink name=out sync=false async=false max-buffers=1 "
+      "appsrc name=in format=time ! tee name=t ! batch.sink_0 t. ! batch.sink_1",
+      GetParam());
+  gst_pad_set_offset(pipeline.pad("batch", "sink_0").get(), 65 * GST_MSECOND);
+  pipeline.play();
+  for (int i = 0; i < 100; ++i) pipeline.push(caps, at(10 * i, frame));
+  pipeline.end();
+  const std::vector<Origin> order = order_of(pipeline.pull_all());
+  ASSERT_EQ(order.size(), 200);
+  EXPECT_THAT(std::vector(order.begin() + 6, order.begin() + 9),
+              ElementsAre(Pair(1, 6), Pair(0, 0), Pair(1, 7)));
+}
+
+TEST_P(Batch, ManyFilesTakeTurnsAtAnyDepthOfQueue) {
+  constexpr int kSources = 12;
+  constexpr int kFrames = 200;
+  std::string sources;
+  for (int id = 0; id < kSources; ++id)
+    sources += concat(" videotestsrc num-buffers=", kFrames, " ! ", caps, " ! batch.sink_", id);
+  std::vector<Origin> turns;
+  turns.reserve(kSources * kFrames);
+  for (int i = 0; i < kSources * kFrames; ++i) turns.emplace_back(i % kSources, i / kSources);
+  for (const int depth : {1, 2, 3, 32}) {
+    Pipeline pipeline(concat("cudabatch name=batch batch-size=5 max-queue=", depth,
+                             " ! appsink name=out sync=false max-buffers=1", sources),
+                      GetParam());
+    EXPECT_EQ(order_of(pipeline.play().pull_all()), turns) << depth;
+  }
+}
+
 TEST_P(Batch, FramesWithoutTimestampsTakeTurns) {
   const auto pipeline = two_sources("cudabatch name=batch batch-size=4");
   for (const char* source : {"a", "a", "b", "b"}) pipeline->push(caps, frame, source);

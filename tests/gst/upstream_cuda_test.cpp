@@ -17,10 +17,11 @@ using testing::ElementsAre;
 class UpstreamCuda : public ElementTest {
  protected:
   // Fills frames of CUDA memory on their own stream, every 50th 50 ms late, and checks the results.
-  void feed_slowly(Pipeline& pipeline, GstContext* context, int frames) const {
+  void feed_slowly(Pipeline& pipeline, GstContext* context, int frames,
+                   size_t pool_bytes = 4 * 64 * 8 * 4) const {
     const std::string caps = "video/x-raw(memory:CUDAMemory),format=RGBA,width=64,height=8";
     const auto pool =
-        gst::make_cuda_pool(context, Ref(gst_caps_from_string(caps.c_str())).get(), 4 * 64 * 8 * 4);
+        gst::make_cuda_pool(context, Ref(gst_caps_from_string(caps.c_str())).get(), pool_bytes);
     const Device owner = gst::device_of(context);
     for (int i = 0; i < frames; ++i) {
       GstBuffer* pooled = nullptr;
@@ -63,6 +64,11 @@ TEST_P(UpstreamCuda, ASlowProducersStreamIsWaitedFor) {
 TEST_P(UpstreamCuda, ABoundedPoolFlowsThroughABatch) {
   const auto pipeline = start("cudabatch ! " + measure);
   feed_slowly(*pipeline, context_of(*pipeline).get(), 100);
+}
+
+TEST_P(UpstreamCuda, ASlowProducerIsWaitedForBehindABatchThatKeepsItsFrames) {
+  const auto pipeline = start("cudabatch ! " + measure);
+  feed_slowly(*pipeline, context_of(*pipeline).get(), 200, SIZE_MAX);
 }
 
 TEST_P(UpstreamCuda, InputMayComeInAnotherContext) {
