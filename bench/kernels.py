@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import cpu_peers
@@ -38,6 +39,7 @@ def describe_gpu(programs: Path) -> str:
     return asked.stdout.strip()
 
 
+@cache
 def bandwidth(programs: Path, family: str, size: int) -> float:
     """The bytes a microsecond of a "copy" on the GPU, or of an "upload" from pinned memory."""
     command = ["--benchmark_format=json", f"{family},{family},bytes={size}"]

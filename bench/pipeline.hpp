@@ -14,6 +14,9 @@ struct Absent : std::exception {};
 /// A pipeline in gst-launch's words. An error on its bus is thrown by the next call that waits.
 class Pipeline {
  public:
+  /// What takes longer than this is taken to hang.
+  static constexpr std::chrono::nanoseconds kPatience = std::chrono::seconds(60);
+
   explicit Pipeline(const std::string& description) {
     g_autoptr(GError) error = nullptr;
     pipeline_ = gst::Ref(
@@ -32,7 +35,7 @@ class Pipeline {
   /// Returns once each sink has its first buffer.
   void preroll() const {
     gst_element_set_state(pipeline_.get(), GST_STATE_PAUSED);
-    wait_for(GST_MESSAGE_ASYNC_DONE, GST_CLOCK_TIME_NONE);
+    require(wait_for(GST_MESSAGE_ASYNC_DONE, kPatience.count()), "the pipeline does not start");
   }
 
   void play() const { gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING); }

@@ -1,5 +1,6 @@
 """The pipelines of the P rows, in gst-launch's words: 1080p NV12 to a 640² planar RGB letterbox."""
 
+import re
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +39,19 @@ def clip_in(folder: Path) -> Path:
     return clip
 
 
+def start_of(clip: Path, frames: int) -> Path:
+    """A file with the clip's first pictures, each of which is one slice."""
+    coded = clip.read_bytes()
+    slices = [
+        unit.start()
+        for unit in re.finditer(b"\0\0\1.", coded, re.DOTALL)
+        if unit[0][3] & 31 in (1, 5)
+    ]
+    start = clip.with_stem(f"{clip.stem}-{frames}")
+    start.write_bytes(coded[: slices[frames]])
+    return start
+
+
 @dataclass(frozen=True)
 class Workload:
     """`family` says where frames come from: "on_card", "from_host" or "decoded"."""
@@ -48,6 +62,8 @@ class Workload:
     folder: Path
     on_cpu: bool = False
     analyzed: bool = False  # Ours gives float16, and also measures and ranks it.
+    pageable: bool = False  # The source takes no pool from downstream.
+    max_queue: int = 2
 
     @property
     def peer_name(self) -> str:
@@ -55,11 +71,12 @@ class Workload:
 
     def source(self) -> str:
         if self.family == "decoded":
-            decoder = f'filesrc location="{clip_in(self.folder)}" ! h264parse ! nvh264dec'
-            cut = f" ! identity eos-after={self.frames + 1}" if self.frames < CLIP_FRAMES else ""
-            return f"{decoder} ! {ON_CARD}{cut}"
+            clip = clip_in(self.folder)
+            location = start_of(clip, self.frames) if self.frames < CLIP_FRAMES else clip
+            return f'filesrc location="{location}" ! h264parse ! nvh264dec ! {ON_CARD}'
         upload = f" ! cudaupload ! {ON_CARD}" if self.family == "on_card" else ""
-        return f"{PICTURE}{upload} ! imagefreeze num-buffers={self.frames}"
+        no_pool = " ! identity drop-allocation=true" if self.pageable else ""
+        return f"{PICTURE}{upload}{no_pool} ! imagefreeze num-buffers={self.frames}"
 
     def sources_alone(self, sinks: Sinks = discard) -> str:
         return " ".join(f"{self.source()} ! {sinks(i)}" for i in range(self.streams))
@@ -82,5 +99,5 @@ class Workload:
             chain += " dtype=uint8"
         if self.streams == 1:
             return f"{self.source()} ! {chain} ! {sink}"
-        batch = f"cudabatch name=b {on} batch-size={self.streams}"
+        batch = f"cudabatch name=b {on} batch-size={self.streams} max-queue={self.max_queue}"
         return f"{batch} ! {chain} ! {sink} " + self.sources_alone(lambda i: f"b.sink_{i}")

@@ -9,6 +9,7 @@ import json
 import os
 import statistics
 import sys
+import traceback
 from typing import Any
 
 try:
@@ -26,7 +27,11 @@ FLUSH_READS = 4
 
 def measure(trial: torch_peers.Trial) -> float | None:
     """The median time on the GPU in microseconds, or None if the result is wrong."""
-    if not trial.is_right(trial.work()):
+    try:
+        if not trial.is_right(trial.work()):
+            return None
+    except RuntimeError:  # Such as torch.compile without a compiler. The other peers still count.
+        traceback.print_exc()
         return None
     event: Any = torch.cuda.Event
     start, stop = event(enable_timing=True), event(enable_timing=True)

@@ -126,10 +126,33 @@ KERNELS = [
 PIPELINES = [
     pipeline("P1", "1 stream already on the card", "on_card", Faster(1), streams=1, frames=50_000),
     pipeline(
-        "P2", "16 streams already on the card", "on_card", Faster(1.2), streams=16, frames=10_000
+        "P2",
+        "16 streams already on the card",
+        "on_card",
+        Faster(1.2),
+        streams=16,
+        frames=5_000,
+    ),
+    pipeline(
+        "P2q",
+        "P2 with max-queue=32",
+        "on_card",
+        Faster(1.2),
+        streams=16,
+        frames=5_000,
+        max_queue=32,
     ),
     pipeline(
         "P3", "1 stream from system memory", "from_host", Faster(1.5), streams=1, frames=2_000
+    ),
+    pipeline(
+        "P3p",
+        "P3 from a source that takes no pool",
+        "from_host",
+        Faster(1),
+        streams=1,
+        frames=1_000,
+        pageable=True,
     ),
     pipeline(
         "P4", "16 streams from system memory", "from_host", Faster(3.5), streams=16, frames=300
@@ -168,7 +191,7 @@ CPU = [
         "P3's pipeline, for each frame",
         LIKE["P3"],
         Faster(3, "videoconvertscale"),
-        frames=200,
+        frames=400,
     ),
     on_cpu("C2", "R2 with one frame", LIKE["R2"], Faster(2, "OpenCV"), frames=1),
     on_cpu("C3s", LIKE["S4"].work, LIKE["S4"], Faster(2, "NumPy")),

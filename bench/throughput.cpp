@@ -1,7 +1,8 @@
 // Usage: pipeline_bench [--memory]
 // Prints GStreamer's version. Then runs the pipeline on each line of its input, and answers with a
 // line of JSON: the time from when all its sinks have a buffer until its end, or null if one of its
-// elements is not installed. With --memory, also the bytes in use as it ran.
+// elements is not installed, or the error that it ran into. With --memory, also the bytes in use as
+// it ran.
 #include <unistd.h>
 
 #include <ctime>
@@ -43,13 +44,18 @@ nlohmann::json measure(const std::string& description, bool watches_memory) try 
   const Clock::time_point start = Clock::now();
   const std::clock_t cpu_start = std::clock();
   pipeline.play();
-  while (!pipeline.has_ended(50ms)) note_memory();
+  while (!pipeline.has_ended(50ms)) {
+    require(Clock::now() - start < Pipeline::kPatience, "the pipeline does not end");
+    note_memory();
+  }
   report["seconds"] = std::chrono::duration<double>(Clock::now() - start).count();
   report["cpu_seconds"] = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
   note_memory();
   return report;
 } catch (const Absent&) {
   return nullptr;
+} catch (const Error& error) {
+  return {{"error", error.what()}};
 }
 
 }  // namespace

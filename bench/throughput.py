@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,10 @@ FAMILIES = {"on_card", "from_host", "decoded"}
 RUNS = 3
 CHECKED_FRAMES = 2
 MIB = 1 << 20
+
+
+class PipelineError(kernels.ProgramError):
+    """One pipeline failed. Others can still run."""
 
 
 class Launcher:
@@ -50,7 +55,10 @@ class Launcher:
     def run(self, pipeline: str) -> Any:
         """Its report; None if one of its elements is not installed."""
         print(pipeline, file=self.process.stdin, flush=True)
-        return json.loads(self.answer())
+        report = json.loads(self.answer())
+        if report and "error" in report:
+            raise PipelineError(report["error"])
+        return report
 
 
 def check(launcher: Launcher, full: Workload) -> dict[str, bool | None]:
@@ -69,14 +77,20 @@ def check(launcher: Launcher, full: Workload) -> dict[str, bool | None]:
             return verdicts
         frames = read("frames").reshape(CHECKED_FRAMES, -1, WIDTH)
         expected = np.stack([pictures.letterbox(frame, SIDE, pictures.BT709) for frame in frames])
+        expected = expected.astype(np.float32)
 
         if launcher.run(load.ours(to_file(OURS))):
-            levels = read(OURS, np.float16) * np.float32(255) if load.analyzed else read(OURS)
-            batches = levels.reshape(CHECKED_FRAMES, load.streams, 3, SIDE, SIDE)
-            verdicts[OURS] = pictures.is_rounded(batches.swapaxes(0, 1), expected)
+            dtype, scale = (np.float16, 255) if load.analyzed else (np.uint8, 1)
+            batches = read(OURS, dtype).reshape(CHECKED_FRAMES, load.streams, 3, SIDE, SIDE)
+            verdicts[OURS] = all(
+                pictures.is_rounded(images * np.float32(scale), expected)
+                for images in batches.swapaxes(0, 1)
+            )
         if launcher.run(load.peer(lambda i: to_file(i, not load.on_cpu))):
-            images = np.stack([read(i).reshape(expected.shape) for i in range(load.streams)])
-            verdicts[load.peer_name] = pictures.is_roughly(images, expected)
+            verdicts[load.peer_name] = all(
+                pictures.is_roughly(read(i).reshape(expected.shape), expected)
+                for i in range(load.streams)
+            )
     return verdicts
 
 
@@ -109,16 +123,26 @@ def measure_row(launcher: Launcher, load: Workload) -> Result:
 
 
 def workload(programs: Path, row: Row) -> Workload:
-    streams, frames = row.parameters["streams"], row.parameters["frames"]
-    assert row.family != "decoded" or frames <= CLIP_FRAMES
-    return Workload(row.family, streams, frames, programs, analyzed=row.family == "decoded")
+    parameters: dict[str, Any] = row.parameters
+    load = Workload(row.family, folder=programs, analyzed=row.family == "decoded", **parameters)
+    assert row.family != "decoded" or load.frames <= CLIP_FRAMES
+    return load
 
 
 def measure(programs: Path, rows: list[Row], on_cpu: bool = False) -> tuple[str, dict[str, Result]]:
     """GStreamer's version, and each row's result."""
+    results = {}
     with Launcher(programs, on_cpu=on_cpu) as launcher:
-        loads = {row.name: replace(workload(programs, row), on_cpu=on_cpu) for row in rows}
-        return launcher.version, {name: measure_row(launcher, load) for name, load in loads.items()}
+        for row in rows:
+            print(f"Measuring {row.name}", file=sys.stderr)
+            try:
+                results[row.name] = measure_row(
+                    launcher, replace(workload(programs, row), on_cpu=on_cpu)
+                )
+            except PipelineError as error:
+                print(f"{row.name} failed: {error}", file=sys.stderr)
+                results[row.name] = Result(wrong=[OURS])
+    return launcher.version, results
 
 
 def measure_live(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
