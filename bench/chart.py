@@ -4,7 +4,7 @@ import math
 from html import escape
 
 from results import Run
-from rows import ROWS
+from tables import measured_rows
 
 SHOWN = tuple("RSKTP")
 WIDTH, TOP, PITCH, BOTTOM = 900, 56, 19, 30
@@ -25,7 +25,7 @@ def box(left: float, top: float, width: float, height: float, color: str) -> str
 def draw(run: Run) -> str:
     bars = [
         (row, speedup, run.results[row.name].best_peer())
-        for row in ROWS
+        for row in measured_rows(run)
         if row.name.startswith(SHOWN) and (speedup := run.results[row.name].speedup())
     ]
     # The scale counts doublings, and bars start at 1, where the peer stands.

@@ -13,6 +13,7 @@ from rows import ROWS, Suite
 
 ROOT = Path(__file__).resolve().parent.parent
 CHART = "docs/speed.svg"
+HEADLINE_ROWS = ["R2", "P2", "P6"]
 
 
 class UnpublishableError(Exception):
@@ -31,15 +32,16 @@ def load(paths: list[Path]) -> Run:
     return run
 
 
-def load_whole(paths: list[Path]) -> Run:
+def load(paths: list[Path], is_partial: bool) -> Run:
     run = load(paths)
-    if missing := [row.name for row in ROWS if not run.has_ours(row.name)]:
+    needed = HEADLINE_ROWS if is_partial else [row.name for row in ROWS]
+    if missing := [name for name in needed if not run.has_ours(name)]:
         raise UnpublishableError(f"the run has no right result of ours for {', '.join(missing)}")
     return run
 
 
 def headline(run: Run) -> str:
-    resize, streams, live = (run.results[name] for name in ("R2", "P2", "P6"))
+    resize, streams, live = (run.results[name] for name in HEADLINE_ROWS)
     peer = resize.best_peer()
     beside = f", and {resize.speedup():.1f} times as fast as {peer}, the best peer" if peer else ""
     points = [
@@ -72,8 +74,10 @@ def publish(run: Run, root: Path) -> list[Path]:
     """Returns what it wrote. Nothing is written unless all can be."""
     page, readme = root / "docs/benchmarks.md", root / "README.md"
     parts = {str(suite): tables.table_of(run, suite) for suite in Suite}
+    missing = ", ".join(row.name for row in ROWS if row.name not in run.results)
+    summary = tables.summary(run) + (f" Not measured: {missing}." if missing else "")
     texts = {
-        page: filled(page, parts | {"summary": tables.summary(run)}),
+        page: filled(page, parts | {"summary": summary}),
         readme: filled(readme, {"headline": headline(run)}),
         root / CHART: chart.draw(run),
     }
@@ -91,10 +95,11 @@ def main() -> None:
         metavar="FILE",
         help="a later one's rows replace an earlier's",
     )
+    parser.add_argument("--partial", action="store_true", help="allow rows to be missing")
     parser.add_argument("--root", type=Path, default=ROOT, help=argparse.SUPPRESS)
     args = parser.parse_args()
     try:
-        written = publish(load_whole(args.files), args.root)
+        written = publish(load(args.files, args.partial), args.root)
     except (UnpublishableError, OSError) as error:
         sys.exit(f"Cannot publish: {error}")
     print(f"Wrote {', '.join(str(path.relative_to(args.root)) for path in written)}.")

@@ -41,11 +41,13 @@ def copy(tmp_path):
     return tmp_path
 
 
-def publish(root, *runs, status=0):
+def publish(root, *runs, status=0, options=()):
     files = [root / f"{number}.json" for number in range(len(runs))]
     for file, content in zip(files, runs, strict=True):
         file.write_text(json.dumps(content))
-    return run(sys.executable, ROOT / "bench/publish.py", "--root", root, *files, status=status)
+    return run(
+        sys.executable, ROOT / "bench/publish.py", *options, "--root", root, *files, status=status
+    )
 
 
 def pages(root):
@@ -93,3 +95,9 @@ def test_a_partial_or_wrong_run_changes_nothing(saved, copy):
     assert "no right result of ours for K1, T1" in publish(copy, saved, status=1).stderr
     assert "is not a run" in publish(copy, [1], status=1).stderr
     assert pages(copy) == before
+
+
+def test_a_partial_run_that_is_asked_for_names_what_it_lacks(saved, copy):
+    del saved["results"]["K1"]
+    publish(copy, saved, options=["--partial"])
+    assert "Not measured: K1." in pages(copy)[1]
