@@ -30,8 +30,7 @@ void Completion::release_after(Event event, Held held) {
   const Clock::time_point now = Clock::now();
   quick_jobs_ = now - std::exchange(last_job_, now) < kWakeUpTime ? quick_jobs_ + 1 : 0;
   if (pending_.size() == 1) needed_.notify_one();
-  if (pending_.size() + releasing_ > kMaxPending)
-    release_if_ended(pending_[pending_.size() / 2].event, lock);
+  if (pending_.size() + releasing_ > kMaxPending) release_older_half_if_ended(lock);
   wait_for_fewer_than(kMaxPending + 1, lock);
 }
 
@@ -40,7 +39,8 @@ void Completion::drain() {
   wait_for_fewer_than(1, lock);
 }
 
-void Completion::release_if_ended(Event event, Lock& lock) {
+void Completion::release_older_half_if_ended(Lock& lock) {
+  const Event event = pending_[pending_.size() / 2].event;
   lock.unlock();
   const bool has_ended = event.is_done();
   lock.lock();

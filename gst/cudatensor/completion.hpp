@@ -48,7 +48,7 @@ class Completion {
   };
 
   void run();
-  void release_if_ended(Event event, Lock& lock);
+  void release_older_half_if_ended(Lock& lock);
   void release_up_to(const Event& ended, Lock& lock);
   void wait_for_fewer_than(size_t count, Lock& lock);
   bool may_stand_by() const;
