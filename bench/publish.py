@@ -32,7 +32,7 @@ def load(paths: list[Path]) -> Run:
     return run
 
 
-def load(paths: list[Path], is_partial: bool) -> Run:
+def load_checked(paths: list[Path], is_partial: bool) -> Run:
     run = load(paths)
     needed = HEADLINE_ROWS if is_partial else [row.name for row in ROWS]
     if missing := [name for name in needed if not run.has_ours(name)]:
@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--root", type=Path, default=ROOT, help=argparse.SUPPRESS)
     args = parser.parse_args()
     try:
-        written = publish(load(args.files, args.partial), args.root)
+        written = publish(load_checked(args.files, args.partial), args.root)
     except (UnpublishableError, OSError) as error:
         sys.exit(f"Cannot publish: {error}")
     print(f"Wrote {', '.join(str(path.relative_to(args.root)) for path in written)}.")
