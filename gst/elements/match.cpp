@@ -27,11 +27,11 @@ struct MatchSettings : AnalyzerSettings {
 
 // A copy, since the bytes need not be aligned.
 std::vector<float> floats_in(GBytes* bytes) {
-  gsize size = 0;
-  const void* data = bytes != nullptr ? g_bytes_get_data(bytes, &size) : nullptr;
-  require(data != nullptr && size % sizeof(float) == 0, size, " bytes are no rows of float32");
+  require(bytes != nullptr, "the rows are null");
+  const gsize size = g_bytes_get_size(bytes);
+  require(size > 0 && size % sizeof(float) == 0, size, " bytes are no rows of float32");
   std::vector<float> items(size / sizeof(float));
-  std::memcpy(items.data(), data, size);
+  std::memcpy(items.data(), g_bytes_get_data(bytes, nullptr), size);
   return items;
 }
 
