@@ -93,6 +93,10 @@ ResizeProblem::ResizeProblem(Trial& trial, const PixelFormat& format) : stream_(
     }
     frames_.push_back({picture, {}, {.transpose = trial.parameter("turned", 0) != 0}});
   }
+  if (trial.parameter("bare", 0) != 0) {
+    image_size_ = content().size();
+    options_.fit = {};
+  }
   host_planes_.resize(planes_.size());
   for (const int frame : checked_frames()) fill(frame, false);
   // The frames between repeat the first, in memory of their own.
@@ -102,11 +106,12 @@ ResizeProblem::ResizeProblem(Trial& trial, const PixelFormat& format) : stream_(
 
   const int bits = parameter("bits");
   const DType dtype = bits == 8 ? DType::uint8 : bits == 16 ? DType::float16 : DType::float32;
-  output_ = Allocation(int64_t{count} * 3 * side * side * size_of(dtype), stream_);
+  const auto [width, height] = image_size_;
+  output_ = Allocation(int64_t{count} * 3 * height * width * size_of(dtype), stream_);
   zero_bytes(output_.data(), output_.size(), stream_);
   images_ = dtype == DType::uint8
-                ? AnyTensor(output_.data(), dtype, {count, side, side, 3}).permute({0, 3, 1, 2})
-                : AnyTensor(output_.data(), dtype, {count, 3, side, side});
+                ? AnyTensor(output_.data(), dtype, {count, height, width, 3}).permute({0, 3, 1, 2})
+                : AnyTensor(output_.data(), dtype, {count, 3, height, width});
 }
 
 void ResizeProblem::fill(int frame, bool smooth) {

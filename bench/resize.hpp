@@ -1,5 +1,6 @@
 // `frames` frames of `width` x `height` into images of `side` pixels square. Optional: `align`, of
-// which each stride is a multiple; `cubic`; `turned`, which transposes.
+// which each stride is a multiple; `cubic`; `turned`, which transposes; `bare`, which cuts the
+// images down to the picture, so that they have no borders.
 #pragma once
 
 #include <set>

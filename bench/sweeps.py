@@ -39,7 +39,9 @@ def vary(**values: Iterable[int]) -> list[dict[str, int]]:
 BATCH_PARAMETERS = ["frames", "rows", "images"]
 
 FLOATS = {"frames": 32, "width": 1920, "height": 1080, "side": 640, "bits": 32}
-BYTES = FLOATS | {"bits": 8}
+# No peer that is quick on RGB draws borders, so there we draw none either.
+BARE_FLOATS = FLOATS | {"bare": 1}
+BYTES = BARE_FLOATS | {"bits": 8}
 SMALL = FLOATS | {"side": 224}
 
 BATCHES = vary(frames=[1, 2, 4, 10, 32, 33, 100, 320])
@@ -69,7 +71,7 @@ RESIZE = [
     Series("p010 odd", "letterbox_p010", FLOATS, ODD),
     Series("rgb batch", "letterbox_rgb", BYTES, BATCHES),
     Series("rgb ratio", "letterbox_rgb", BYTES, RATIOS),
-    Series("rgb ratio float32", "letterbox_rgb", FLOATS, RATIOS[1::2]),
+    Series("rgb ratio float32", "letterbox_rgb", BARE_FLOATS, RATIOS[1::2]),
     Series("rgb odd", "letterbox_rgb", BYTES, ODD),
     Series("rgb cubic", "letterbox_rgb", BYTES | {"cubic": 1}, RATIOS[::2]),
     Series("antialias batch", "antialias", SMALL, BATCHES),

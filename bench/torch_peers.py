@@ -167,9 +167,12 @@ def letterbox_rgb(
     def work(pixels: Any) -> Any:
         resized = interpolate(pixels.permute(0, 3, 1, 2), rows, side, cubic)
         levels = resized.clamp(0, 255) if cubic else resized
-        if bits == 8:
-            return letterbox(levels.round().to(torch.uint8), side, 114, turned)
-        return letterbox(levels / 255, side, 114 / 255, turned)
+        images, pad = (
+            (levels.round().to(torch.uint8), 114) if bits == 8 else (levels / 255, 114 / 255)
+        )
+        if options.get("bare"):
+            return upright(images, turned)
+        return letterbox(images, side, pad, turned)
 
     return resize_trial(work, [random_bytes(frames, height, width, 3)], 1 if bits == 8 else 1 / 255)
 
