@@ -73,12 +73,12 @@ KERNELS = [
     resize("R1", "32 × 1080p NV12 to a 640² letterbox, float32", NV12, NearFloor(1.25), **COMPILE),
     resize("R2", "the same from 2688×1520", NV12, NearFloor(1.25), **LARGER, **COMPILE),
     resize("R2h", "R2 in float16", NV12, NearFloor(1.25), bits=16, **LARGER),
-    resize("R3", "R1 with one frame", NV12, Faster(6), frames=1),
+    resize("R3", "R1 with one frame", NV12, Faster(6, needs="NPP"), frames=1),
     resize(
         "R4",
         "32 × 1080p RGB to a 640² letterbox, uint8 (NPP: no borders)",
         "letterbox_rgb",
-        Faster(1.5),
+        Faster(1.5, needs="NPP"),
         bits=8,
     ),
     resize(

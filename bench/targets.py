@@ -7,16 +7,20 @@ from results import Result
 
 @dataclass(frozen=True)
 class Faster:
-    """At least `factor` times as fast as `peer`, or as the best peer."""
+    """At least `factor` times as fast as `peer`, or as the best peer.
+
+    Without the peer that it `needs`, the best of the others would flatter.
+    """
 
     factor: float
     peer: str | None = None
+    needs: str | None = None
 
     def __str__(self) -> str:
         return f"≥ {self.factor:g} × {self.peer or 'best'}"
 
     def ratio(self, result: Result) -> float | None:
-        return result.speedup(self.peer)
+        return None if self.needs in result.absent else result.speedup(self.peer)
 
     def holds(self, ratio: float, _: Result) -> bool:
         return ratio >= self.factor
