@@ -8,24 +8,23 @@
 namespace cudatensor::resizing {
 namespace {
 
+template <class Frames>
 struct Arguments {
   Target target;
   Filter filter;
   CanvasLayout layout;
-  Batch batch;
+  Frames frames;
 };
 
 // One block for each tile of each image.
-template <class Sampler, class Tuning>
+template <class Sampler, class Tuning, class Frames>
 __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiprocessor)
-    resize_tiles(const __grid_constant__ Arguments arguments) {
+    resize_tiles(const __grid_constant__ Arguments<Frames> arguments) {
   extern __shared__ __align__(16) uint8_t canvas_memory[];
   __shared__ Sampler sampler;
-  __shared__ __align__(16) uint8_t plan_memory[sizeof(FramePlan)];
-  auto& plan = reinterpret_cast<FramePlan&>(plan_memory);
 
-  const bool has_frame = blockIdx.z < arguments.batch.frame_count;
-  if (has_frame) arguments.batch.fetch<Tuning::kThreads>(blockIdx.z, plan);
+  const bool has_frame = blockIdx.z < arguments.frames.frame_count;
+  const FramePlan& plan = arguments.frames.template fetch<Tuning::kThreads>(blockIdx.z);
   const Tile tile({Tuning::kWidth, arguments.layout.size.height},
                   has_frame ? plan.content : Rect{});
   const Canvas canvas(canvas_memory, arguments.layout, arguments.target);
@@ -45,8 +44,8 @@ int64_t blocks_per_multiprocessor(const Target& target, const Size& tile, const 
   return int64_t{tiles.x} * tiles.y * tiles.z / stream.device().info().multiprocessors;
 }
 
-template <class Sampler, class Tuning>
-void launch(Arguments& arguments, const Stream& stream) {
+template <class Sampler, class Tuning, class Frames>
+void launch(Arguments<Frames>& arguments, const Stream& stream) {
   const Target& target = arguments.target;
   CanvasLayout& layout = arguments.layout = {target, {Tuning::kWidth, Tuning::kMaxHeight}};
   while (layout.size.height > Tuning::kMinHeight &&
@@ -60,8 +59,16 @@ void launch(Arguments& arguments, const Stream& stream) {
   check_launch("resize");
 }
 
+template <class Tuning, class Frames>
+void launch_gather(Arguments<Frames>& arguments, const Plan& plan, const Stream& stream) {
+  const auto has_triplets = [](const FramePlan& frame) { return frame.has_triplets; };
+  std::all_of(plan.frames.begin(), plan.frames.end(), has_triplets)
+      ? launch<GatherSampler<Tuning, true>, ForTriplets<Tuning>>(arguments, stream)
+      : launch<GatherSampler<Tuning, false>, Tuning>(arguments, stream);
+}
+
 template <class Tuning>
-void launch_windows(Arguments& arguments, const Stream& stream) {
+void launch_windows(Arguments<Batch>& arguments, const Stream& stream) {
   arguments.filter.method == Method::bicubic
       ? launch<WindowSampler<Tuning, Method::bicubic>, Tuning>(arguments, stream)
       : launch<WindowSampler<Tuning, Method::bilinear>, Tuning>(arguments, stream);
@@ -71,18 +78,23 @@ void launch_windows(Arguments& arguments, const Stream& stream) {
 
 void run_on_cuda(const Plan& plan, const Stream& stream) {
   const DeviceScope scope(stream.device());
-  Arguments arguments{plan.target, plan.filter, {}, {static_cast<int>(plan.frames.size())}};
+  if (plan.frames.size() == 1 && has_pairs(plan.filter)) {
+    Arguments<LoneFrame> arguments{plan.target, plan.filter, {}, {plan.frames[0]}};
+    return launch_gather<PairTuning>(arguments, plan, stream);
+  }
+
+  Arguments<Batch> arguments{plan.target, plan.filter, {}, {static_cast<int>(plan.frames.size())}};
   Allocation table;
-  if (!arguments.batch.carry(plan.frames)) {
+  if (!arguments.frames.carry(plan.frames)) {
     table = upload_arguments(plan.frames.data(), plan.frames.size() * sizeof(FramePlan), stream);
-    arguments.batch.uploaded = static_cast<const FramePlan*>(table.data());
+    arguments.frames.uploaded = static_cast<const FramePlan*>(table.data());
   }
 
   const Size window_tile{WindowTuning::kWidth, WindowTuning::kMaxHeight};
   if (has_pairs(plan.filter)) {
-    launch<GatherSampler<PairTuning>, PairTuning>(arguments, stream);
+    launch_gather<PairTuning>(arguments, plan, stream);
   } else if (!plan.filter.antialias) {
-    launch<GatherSampler<CubicTuning>, CubicTuning>(arguments, stream);
+    launch_gather<CubicTuning>(arguments, plan, stream);
   } else if (blocks_per_multiprocessor(plan.target, window_tile, stream) <
              SmallWindowTuning::kBelowBlocks) {
     launch_windows<SmallWindowTuning>(arguments, stream);

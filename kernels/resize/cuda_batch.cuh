@@ -1,3 +1,4 @@
+// How the frames' plans reach a kernel.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,19 @@
 
 namespace cudatensor::resizing {
 
-/// How the frames' plans reach a kernel. Most batches have few kinds of frame, which differ only in
+/// One frame's plan travels with the launch, and is read where it lands. That is the shortest wait.
+struct LoneFrame {
+  static constexpr int frame_count = 1;
+
+  FramePlan plan;
+
+  template <int Threads>
+  __device__ const FramePlan& fetch(int /*frame*/) const {
+    return plan;
+  }
+};
+
+/// Most batches have few kinds of frame, which differ only in
 /// where their planes are. Those travel with the launch, and that saves a copy before it.
 struct Batch {
   static constexpr int kMaxKinds = 4;
@@ -35,22 +48,25 @@ struct Batch {
     return true;
   }
 
-  /// A block copies one frame's plan into shared memory, a word to a thread.
+  /// A block copies one frame's plan into shared memory, a word to a thread. Past the last
+  /// frame, the result is not to be read.
   template <int Threads>
-  __device__ void fetch(int frame, FramePlan& plan) const {
+  __device__ const FramePlan& fetch(int frame) const {
     constexpr int kWords = sizeof(FramePlan) / sizeof(uint64_t);
     constexpr int kSourceWords = sizeof(Source) / sizeof(uint64_t);
     static_assert(kWords <= Threads && offsetof(FramePlan, sources.components[0].plane) == 0);
+    __shared__ __align__(16) uint8_t plan[sizeof(FramePlan)];
     const unsigned word = threadIdx.x;
-    if (word < kWords) {
+    if (word < kWords && frame < frame_count) {
       const bool is_plane = word == 0 || word == kSourceWords || word == 2 * kSourceWords;
       const void* from =
           uploaded != nullptr ? &reinterpret_cast<const uint64_t*>(uploaded + frame)[word]
           : is_plane          ? static_cast<const void*>(&planes[frame][word / kSourceWords])
                               : &reinterpret_cast<const uint64_t*>(kinds + kind_of[frame])[word];
-      reinterpret_cast<uint64_t*>(&plan)[word] = *static_cast<const uint64_t*>(from);
+      reinterpret_cast<uint64_t*>(plan)[word] = *static_cast<const uint64_t*>(from);
     }
     __syncthreads();
+    return reinterpret_cast<const FramePlan&>(plan);
   }
 
  private:

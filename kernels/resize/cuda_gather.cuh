@@ -1,136 +1,79 @@
 #pragma once
 
 #include "kernels/resize/cuda_canvas.cuh"
-#include "kernels/resize/sampling.hpp"
+#include "kernels/resize/cuda_taps.cuh"
 
 namespace cudatensor::resizing {
 
 /// Filters that are not widened: each pixel gathers its 2x2 or 4x4 samples straight from memory. A
 /// warp's lanes take neighbouring columns, so one load touches few cache lines, and skipped rows
-/// are never read.
-template <class Tuning>
+/// are never read. `Triplets` is quicker, and only for frames that have them.
+template <class Tuning, bool Triplets>
 class GatherSampler {
  public:
   __device__ void paint(const Canvas& canvas, const Tile& tile, const FramePlan& plan,
                         const Filter& filter) {
     bool is_between_samples = false;
-    for_each_place<kSide, Tuning::kThreads>(
+    for_each_place<Tuning::kWidth, Tuning::kThreads, kGrids>(
         tile, plan, [&](Direction direction, int grid, int place, const AxisMap& axis, int pixel) {
-          if (grid > 0 && plan.has_triplets) return;
           is_between_samples |=
               taps_[direction][grid].set(direction, place, axis, filter.method, pixel);
         });
     // With `nearest`, or where pixels fall on samples, as at a frame's own size, one sample is all.
     const bool blends = __syncthreads_or(is_between_samples);
-    const auto gather_as = [&](auto word, auto triplets) {
+
+    const Tile::Side columns = tile.columns(plan);
+    const int log2_columns = __ffs(columns.length) - 1;
+    const Seat seat{int(threadIdx.x & (columns.length - 1)), threadIdx.x >> log2_columns,
+                    unsigned{Tuning::kThreads} >> log2_columns, tile.rows(plan)};
+    if (!columns.shows(seat.column)) return;
+    const AxisMap& down = plan.grids[0].y;
+    const auto paint_from = [&](auto word) {
       using Word = decltype(word);
-      blends ? gather<Word, triplets, kTaps, Tuning::kBlendedRows>(canvas, tile, plan)
-             : gather<Word, triplets, 1, Tuning::kCopiedRows>(canvas, tile, plan);
+      if (!blends) return gather<Word, 1, Tuning::kCopiedRows>(canvas, plan, seat);
+      if (fabs(down.slope) < Tuning::kSlideBelowRatio * down.divisor)
+        return slide<Word>(canvas, plan, seat);
+      gather<Word, kTaps, Tuning::kBlendedRows>(canvas, plan, seat);
     };
-    if (plan.has_triplets) return gather_as(uint8_t{}, std::true_type{});
-    visit_word_type(plan.sources, [&](auto word) { gather_as(word, std::false_type{}); });
+    if constexpr (Triplets) {
+      paint_from(uint8_t{});
+    } else {
+      visit_word_type(plan.sources, paint_from);
+    }
   }
 
  private:
-  static constexpr int kSide = Tuning::kWidth;
   static constexpr int kTaps = Tuning::kTaps;
-  static constexpr int kWeights = kTaps == 2 ? 1 : kTaps;
-  static constexpr int kCentralTap = kTaps / 2 - 1;
+  static constexpr int kGrids = Triplets ? 1 : 2;
+  using SideTaps = Taps<kTaps, Tuning::kWidth>;
 
-  // For each place along a side of the tile.
-  struct alignas(16) Taps {
-    int samples[kTaps][kSide];
-    float weights[kWeights][kSide];
-
-    // Returns whether more than the central tap has a weight. Four taps weigh subnormal samples.
-    __device__ bool set(Direction direction, int place, const AxisMap& axis, Method method,
-                        int pixel) {
-      if constexpr (kTaps == 2) {
-        const Pair pair = pair_at(axis, method, pixel);
-        samples[0][place] = pair.samples[0];
-        samples[1][place] = pair.samples[1];
-        weights[0][place] = pair.weight;
-        return pair.weight != 0;
-      } else {
-        const Filter filter{Method::bicubic, false};
-        const Window window = window_at(axis, filter, pixel);
-        const float scale = window.norm * (direction == kDown ? kFirstScale : kSecondScale);
-#pragma unroll
-        for (int tap = 0; tap < kTaps; ++tap) {
-          samples[tap][place] = clamp_to(axis, window.first + tap);
-          weights[tap][place] = window.weight(filter, tap) * scale;
-        }
-        return window.count == kTaps;
-      }
-    }
+  // A team of threads takes each column.
+  struct Seat {
+    int column;
+    unsigned member;
+    unsigned team_size;
+    Tile::Side rows;
   };
 
-  // One pixel's `N` taps along one axis, in registers.
-  template <int N>
-  struct Reach {
-    int samples[N];
-    float weights[kWeights];
-
-    Reach() = default;
-
-    __device__ Reach(const Taps& taps, int place) {
-#pragma unroll
-      for (int i = 0; i < N; ++i) samples[i] = taps.samples[N == 1 ? kCentralTap : i][place];
-#pragma unroll
-      for (int i = 0; i < kWeights; ++i) weights[i] = taps.weights[i][place];
-    }
-
-    template <class Value>
-    __device__ float blend(const Value& value) const {
-      if constexpr (N == 2) return mix(value(0), value(1), weights[0]);
-      float sum = N == 1 ? value(0) : weights[0] * value(0);
-#pragma unroll
-      for (int i = 1; i < N; ++i) sum += weights[i % kWeights] * value(i);
-      return sum;
-    }
-  };
-
-  // A thread walks down one column, a group of `Rows` pixels at a time, while the L2 fetches for
-  // its next group. One address serves all three bytes of a triplet.
-  template <class Word, bool Triplets, int N, int Rows>
-  __device__ void gather(const Canvas& canvas, const Tile& tile, const FramePlan& plan) const {
-    constexpr int kSources = Triplets ? 1 : 3;
-    constexpr int kGrids = Triplets ? 1 : 2;
-    const Tile::Side columns = tile.columns(plan);
-    const Tile::Side rows = tile.rows(plan);
-    const int log2_columns = __ffs(columns.length) - 1;
-    const int column = threadIdx.x & (columns.length - 1);
-    if (!columns.shows(column)) return;
-    const unsigned first_group = unsigned(rows.begin) / Rows + (threadIdx.x >> log2_columns);
-    const unsigned group_step = Tuning::kThreads >> log2_columns;
-
-    const Sources sources = plan.sources;
-    Reach<N> across[kGrids];
-    const uint8_t* tops[kSources][N];
-#pragma unroll
-    for (int grid = 0; grid < kGrids; ++grid) across[grid] = {taps_[kAcross][grid], column};
-#pragma unroll
-    for (int i = 0; i < kSources * N; ++i) {
-      const Source& source = sources.components[i / N];
-      const unsigned word = source.offset + across[grid_of(i / N)].samples[i % N] * source.step;
-      tops[i / N][i % N] = source.plane + word * sizeof(Word);
-    }
-
+  // The members take groups of `Rows` pixels by turns, while the L2 fetches for their next groups.
+  template <class Word, int N, int Rows>
+  __device__ void gather(const Canvas& canvas, const FramePlan& plan, const Seat& seat) const {
+    const Strip<Word, Triplets, N> strip(plan, taps_[kAcross], seat.column);
     // Neighbouring lanes ask for different rows, so that one request of a warp covers a group.
     const auto prefetch = [&](unsigned group) {
+      if (group * Rows >= seat.rows.end) return;
+      const int tap = N == 1 ? SideTaps::kCentral : threadIdx.x / Rows % N;
 #pragma unroll
-      for (int s = 0; s < kSources; ++s) {
-        const int tap = N == 1 ? kCentralTap : threadIdx.x / Rows % N;
-        const int row = taps_[kDown][grid_of(s)].samples[tap][group * Rows + threadIdx.x % Rows];
-        prefetch_to_l2(row_below(tops[s][0], row, sources.components[s].stride));
-      }
+      for (int grid = 0; grid < kGrids; ++grid)
+        strip.prefetch(grid, taps_[kDown][grid].samples[tap][group * Rows + threadIdx.x % Rows]);
     };
-    if (first_group * Rows < rows.end) prefetch(first_group);
+    const unsigned first_group = unsigned(seat.rows.begin) / Rows + seat.member;
+    prefetch(first_group);
 
-    const Canvas::Brush brush(canvas, plan, column);
+    const Canvas::Brush brush(canvas, plan, seat.column);
 #pragma unroll 1
-    for (unsigned group = first_group; group * Rows < rows.end; group += group_step) {
-      if ((group + group_step) * Rows < rows.end) prefetch(group + group_step);
+    for (unsigned group = first_group; group * Rows < seat.rows.end; group += seat.team_size) {
+      prefetch(group + seat.team_size);
       Reach<N> downs[kGrids][Rows];
 #pragma unroll
       for (int i = 0; i < kGrids * Rows; ++i) {
@@ -139,18 +82,11 @@ class GatherSampler {
       Triple samples[Rows];
 #pragma unroll
       for (int c = 0; c < 3; ++c) {
-        const int s = Triplets ? 0 : c;
-        const Source& source = sources.components[s];
 #pragma unroll
         for (int i = 0; i < Rows; ++i) {
-          const Reach<N>& down = downs[grid_of(s)][i];
-          samples[i].values[c] = across[grid_of(s)].blend([&](int x) {
-            return down.blend([&](int y) {
-              const uint8_t* at = row_below(tops[s][x], down.samples[y], source.stride);
-              const Word word = __ldg(reinterpret_cast<const Word*>(at) + (c - s));
-              const uint32_t sample = sample_in(word, source, sources.big_endian);
-              return N == 4 ? as_subnormal(sample) : to_float(sample);
-            });
+          const Reach<N>& down = downs[strip.grid_for(c)][i];
+          samples[i].values[c] = strip.across(c).blend([&](int x) {
+            return down.blend([&](int y) { return strip.sample(c, x, down.samples[y]); });
           });
         }
       }
@@ -158,18 +94,68 @@ class GatherSampler {
     }
   }
 
-  static __device__ void prefetch_to_l2(const uint8_t* at) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+  // For pixels that share rows of samples with their neighbours. Each member takes a run of them,
+  // in the order of those rows. It filters each row across once, and keeps the last few.
+  template <class Word>
+  __device__ void slide(const Canvas& canvas, const FramePlan& plan, const Seat& seat) const {
+    const int run = seat.rows.length >> (__ffs(seat.team_size) - 1);
+    const int begin = max(int(seat.member) * run, seat.rows.begin);
+    const int end = min(int(seat.member + 1) * run, seat.rows.end);
+    if (begin >= end) return;
+    const int step = plan.grids[0].y.slope > 0 ? 1 : -1;
+    const int first = step > 0 ? begin : end - 1;
+    const int last = step > 0 ? end - 1 : begin;
+
+    const Strip<Word, Triplets, kTaps> strip(plan, taps_[kAcross], seat.column);
+    AxisMap axes[kGrids];
+    int next_rows[kGrids];
+#pragma unroll
+    for (int grid = 0; grid < kGrids; ++grid) {
+      const SideTaps& taps = taps_[kDown][grid];
+      axes[grid] = plan.grids[grid].y;
+      next_rows[grid] = taps.firsts[first];
+      const int last_row = taps.samples[kTaps - 1][last];
+#pragma unroll 1
+      for (int row = taps.samples[0][first] + threadIdx.x % Tuning::kRowsPerPrefetch;
+           row <= last_row; row += Tuning::kRowsPerPrefetch) {
+        strip.prefetch(grid, row);
+      }
+    }
+
+    const Canvas::Brush brush(canvas, plan, seat.column);
+    float kept[3][kTaps] = {};
+#pragma unroll 1
+    for (int place = first; place != last + step; place += step) {
+#pragma unroll
+      for (int grid = 0; grid < kGrids; ++grid) {
+        const int end_row = taps_[kDown][grid].firsts[place] + kTaps;
+#pragma unroll 1
+        for (; next_rows[grid] < end_row; ++next_rows[grid]) {
+          const int row = max(min(next_rows[grid], axes[grid].last), axes[grid].first);
+#pragma unroll
+          for (int c = 0; c < 3; ++c) {
+            if (strip.grid_for(c) != grid) continue;
+            push(kept[c], strip.across(c).blend([&](int x) { return strip.sample(c, x, row); }));
+          }
+        }
+      }
+      Triple samples[1];
+#pragma unroll
+      for (int c = 0; c < 3; ++c) {
+        const Reach<kTaps> down(taps_[kDown][strip.grid_for(c)], place);
+        samples[0].values[c] = down.blend([&](int y) { return kept[c][y]; });
+      }
+      brush.paint<1>(place, samples);
+    }
   }
 
-  // Left to itself the compiler picks the conversion from 16 bits, which is four times as slow.
-  static __device__ float to_float(uint32_t sample) {
-    float value;
-    asm("cvt.rn.f32.u32 %0, %1;" : "=f"(value) : "r"(sample));
-    return value;
+  static __device__ void push(float (&kept)[kTaps], float value) {
+#pragma unroll
+    for (int i = 1; i < kTaps; ++i) kept[i - 1] = kept[i];
+    kept[kTaps - 1] = value;
   }
 
-  Taps taps_[2][2];  // By direction and grid.
+  SideTaps taps_[2][kGrids];  // By direction and grid.
 };
 
 }  // namespace cudatensor::resizing

@@ -43,16 +43,17 @@ enum Direction { kAcross, kDown };
 
 /// Shares `visit(direction, grid, place, axis, pixel)` out over the block, for each of the tile's
 /// columns and rows on each grid. Those in the padding repeat the content's edge.
-template <int LongestSide, int Threads, class Visit>
+template <int LongestSide, int Threads, int Grids, class Visit>
 __device__ void for_each_place(const Tile& tile, const FramePlan& plan, const Visit& visit) {
+  constexpr unsigned kTasks = 2 * Grids * LongestSide;
 #pragma unroll
-  for (unsigned round = 0; round < 4 * LongestSide; round += Threads) {
+  for (unsigned round = 0; round < kTasks; round += Threads) {
     const unsigned task = round + threadIdx.x % Threads;
     const int place = task % LongestSide;
-    const int grid = task / LongestSide % 2;
-    const Direction direction = task < 2 * LongestSide ? kAcross : kDown;
+    const int grid = task / LongestSide % Grids;
+    const Direction direction = task < kTasks / 2 ? kAcross : kDown;
     const Tile::Side side = direction == kAcross ? tile.columns(plan) : tile.rows(plan);
-    if (task < 4 * LongestSide && place < side.length) {
+    if (task < kTasks && place < side.length) {
       visit(direction, grid, place, direction == kAcross ? plan.grids[grid].x : plan.grids[grid].y,
             side.origin + min(max(place, side.begin), side.end - 1));
     }

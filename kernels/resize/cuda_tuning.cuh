@@ -18,6 +18,8 @@ struct PairTuning {
   static constexpr int kTaps = 2;
   static constexpr int kBlendedRows = 2;  // The pixels whose loads a thread has in flight.
   static constexpr int kCopiedRows = 4;   // The same, where one sample makes a pixel.
+  static constexpr int kRowsPerPrefetch = 4;
+  static constexpr double kSlideBelowRatio = 1.5;  // Of the frame's rows to the image's.
 };
 
 struct CubicTuning : PairTuning {
@@ -25,6 +27,13 @@ struct CubicTuning : PairTuning {
   static constexpr int kTaps = 4;
   static constexpr int kBlendedRows = 1;
   static constexpr int kCopiedRows = 8;
+  static constexpr double kSlideBelowRatio = 3.5;
+};
+
+// Triplets need fewer addresses, and so fewer registers.
+template <class Tuning>
+struct ForTriplets : Tuning {
+  static constexpr int kBlocksPerMultiprocessor = Tuning::kBlocksPerMultiprocessor + 2;
 };
 
 struct WindowTuning {

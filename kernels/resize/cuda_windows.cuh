@@ -14,7 +14,7 @@ class WindowSampler {
  public:
   __device__ void paint(const Canvas& canvas, const Tile& tile, const FramePlan& plan,
                         const Filter&) {
-    for_each_place<Tuning::kWidth, Tuning::kThreads>(
+    for_each_place<Tuning::kWidth, Tuning::kThreads, 2>(
         tile, plan, [&](Direction direction, int grid, int place, const AxisMap& axis, int pixel) {
           windows_[direction][grid][place] = window_at(axis, filter(), pixel);
         });

@@ -65,8 +65,16 @@ class ResizeProperty : public ResizeTest {
     Frame frame;
   };
 
-  Input draw_input() {
-    const PixelFormat format = draw_format();
+  // A GPU has a kernel of its own for batches that are all packed RGB.
+  std::vector<Input> draw_batch(int frames) {
+    const bool is_packed_rgb = draw(0, 3) == 0;
+    std::vector<Input> inputs(frames);
+    for (Input& input : inputs)
+      input = draw_input(is_packed_rgb ? draw_from({formats::rgb, kXbgr}) : draw_format());
+    return inputs;
+  }
+
+  Input draw_input(const PixelFormat& format) {
     const Size size = draw_size(900);
     ColorSpace color = draw_from({kBt601, kBt709});
     color.full_range = draw_flag();
@@ -102,12 +110,9 @@ double storage_error(DType dtype, double value) {
 TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
   check_property([&] {
     drop_uploads();
-    std::vector<Input> inputs(draw(1, 6));
+    const std::vector<Input> inputs = draw_batch(draw(1, 6));
     std::vector<Frame> frames(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      inputs[i] = draw_input();
-      frames[i] = inputs[i].frame;
-    }
+    for (size_t i = 0; i < inputs.size(); ++i) frames[i] = inputs[i].frame;
     ResizeOptions options = draw_options();
     options.color = draw_from({Color::rgb, Color::bgr, Color::gray});
     options.mean = {0.485, 0.456, -0.406};
@@ -148,7 +153,8 @@ TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
 TEST_P(ResizeProperty, AFrameGivesTheSameBitsInABatchOfAnySize) {
   check_property([&] {
     drop_uploads();
-    const Frame kinds[] = {draw_input().frame, draw_input().frame};
+    const std::vector<Input> inputs = draw_batch(2);
+    const Frame kinds[] = {inputs[0].frame, inputs[1].frame};
     const ResizeOptions options = draw_options();
     const Size size{draw(65, 80), draw(33, 48)};
     const DType dtype = draw_from({DType::float32, DType::uint8, DType::float16});
@@ -206,7 +212,7 @@ double expected_video_sample(const std::vector<Grid>& rgb, const MutablePicture&
 TEST_P(ResizeProperty, VideoAgreesWithTheReference) {
   check_property([&] {
     drop_uploads();
-    const Input input = draw_input();
+    const Input input = draw_input(draw_format());
     const ResizeOptions options = draw_options();
     MutablePicture video{draw_from({formats::gray8, formats::rgb, formats::bgrx, kXbgr,
                                     formats::planar_rgb, formats::i420, formats::nv12, kNv21}),
