@@ -18,6 +18,7 @@ constexpr int kMinimaLoads = kMaxGroupSize / kWarpSize;
 constexpr int kSelectLoads = 8;
 constexpr uint32_t kMinSelectThreads = 128;
 constexpr uint32_t kMinCandidates = 64;
+constexpr uint32_t kMaxQuickK = 16;  // For `bound_by_warps`, which takes room for 32 k entries.
 constexpr int kDigitBits = 10;
 constexpr uint32_t kDigits = 1 << kDigitBits;
 
@@ -139,6 +140,32 @@ __device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Fi
   }
 }
 
+__host__ __device__ bool has_quick_bound(uint32_t k, uint32_t threads) {
+  return k <= kMaxQuickK && k * kWarpSize <= threads;
+}
+
+// Each warp finds the least entry of its share. The kth of these bounds k entries, and mostly few
+// more: about 32 k if the row is in order. The block must have k warps.
+template <class Bits>
+__device__ Entry<Bits> bound_by_warps(const Job<Bits>& job, const Row<Bits>& row,
+                                      const Field<Bits>& field) {
+  using T = Entry<Bits>;
+  __shared__ T minima[kMaxThreads / kWarpSize];
+  T least = kPadding<T>;
+  visit_field(job, row, field, [&](T entry) { least = std::min(least, entry); });
+  least = warp_min(least);
+  if (lane_id() == 0) minima[threadIdx.x / kWarpSize] = least;
+  __syncthreads();
+
+  T own = lane_id() < blockDim.x / kWarpSize ? minima[lane_id()] : kPadding<T>;
+#pragma unroll 1
+  for (uint32_t place = 0; place < job.k; ++place) {
+    least = warp_min(own);
+    if (own == least) own = kPadding<T>;
+  }
+  return least;
+}
+
 // Learns the digits of the kth entry from the top, until no more than `room` entries start with
 // those digits or lesser ones. Returns the greatest entry that does.
 template <class Bits>
@@ -148,6 +175,7 @@ __device__ Entry<Bits> find_bound(const Job<Bits>& job, const Row<Bits>& row,
   __shared__ uint32_t histogram[kDigits];
   __shared__ Crossing crossing;
 
+  const Bits first_key = row.codec.encode(row.item(0));
   T prefix = 0;
   int unknown_bits = 8 * sizeof(Bits) + kIndexBits;
   Crossing found{0, 0, 0};
@@ -159,11 +187,14 @@ __device__ Entry<Bits> find_bound(const Job<Bits>& job, const Row<Bits>& row,
 
     for (uint32_t i = threadIdx.x; i < kDigits; i += blockDim.x) histogram[i] = 0;
     __syncthreads();
+    bool ties = true;
     visit_field(job, row, field, [&](T entry) {
       const T digit = (entry - prefix) >> shift;  // Huge if the entry lies below the prefix.
-      if (digit < digits) atomicAdd(&histogram[static_cast<uint32_t>(digit)], 1);
+      if (digit >= digits) return;
+      atomicAdd(&histogram[static_cast<uint32_t>(digit)], 1);
+      ties &= static_cast<Bits>(entry >> kIndexBits) == first_key;
     });
-    __syncthreads();
+    ties = __syncthreads_and(ties);
     if (threadIdx.x < kWarpSize) {
       found = find_crossing(histogram, found.before, job.k);
       if (threadIdx.x == 0) crossing = found;
@@ -172,6 +203,11 @@ __device__ Entry<Bits> find_bound(const Job<Bits>& job, const Row<Bits>& row,
     found = crossing;
     prefix |= T{found.digit} << shift;
     unknown_bits = shift;
+    // Where a row is blank but for a few items, the rest of the key needs no search.
+    if (ties && unknown_bits > kIndexBits) {
+      prefix = make_entry(first_key, 0);
+      unknown_bits = kIndexBits;
+    }
   } while (found.after > room);
   return prefix | ((T{1} << unknown_bits) - 1);
 }
@@ -196,8 +232,13 @@ __global__ void __launch_bounds__(kMaxThreads)
     return collected;
   };
 
-  // The groups' own bound will do, unless the least items lie close together.
-  uint32_t count = field.groups != nullptr ? collect(field.bound(job.k)) : UINT32_MAX;
+  // A quick bound will do, unless the least items lie close together.
+  uint32_t count = UINT32_MAX;
+  if (field.groups != nullptr) {
+    count = collect(field.bound(job.k));
+  } else if (has_quick_bound(job.k, blockDim.x)) {
+    count = collect(bound_by_warps(job, row, field));
+  }
   if (count > room) count = collect(find_bound(job, row, field, room));
   const T* sorted = rank_sort(candidates, candidates + room, count, threadIdx.x, blockDim.x);
   write_sorted(row, sorted, job.k, threadIdx.x, blockDim.x);
@@ -206,14 +247,15 @@ __global__ void __launch_bounds__(kMaxThreads)
 template <class Bits>
 void select_among(const Job<Bits>& job, const Field<Bits>& field, const Stream& stream) {
   const DeviceInfo& device = stream.device().info();
-  const uint32_t room = std::min(std::max(2 * job.k, kMinCandidates),
-                                 block_capacity(sizeof(Entry<Bits>), device) / 2);
   // With few rows, more threads shorten the wait. With many, they would idle through the sort.
   const bool few_rows = job.rows <= 2U * device.multiprocessors;
   const uint32_t items_per_thread = few_rows ? kSelectLoads / 2 : 2 * kSelectLoads;
-  const uint32_t threads =
-      std::clamp(field.size / items_per_thread, kMinSelectThreads, kMaxThreads);
-  const Grid grid{job.rows, round_up(threads, kWarpSize), 2 * room * sizeof(Entry<Bits>),
+  const uint32_t threads = round_up(
+      std::clamp(field.size / items_per_thread, kMinSelectThreads, kMaxThreads), kWarpSize);
+  const uint32_t wanted = (has_quick_bound(job.k, threads) ? kWarpSize : 2) * job.k;
+  const uint32_t room =
+      std::min(std::max(wanted, kMinCandidates), block_capacity(sizeof(Entry<Bits>), device) / 2);
+  const Grid grid{job.rows, threads, 2 * room * sizeof(Entry<Bits>),
                   job.is_inner || field.groups != nullptr};
   launch(select<Bits>, grid, stream, job, field, room);
 }
@@ -262,9 +304,11 @@ void TopK<Bits>::tournament(const Job<Bits>& job, const Stream& stream) {
   static_assert(kThresholds.tournament_min_length >= kWarpSize, "each lane needs a column");
   constexpr int kFewLoads = 4;
   constexpr int kManyLoads = sizeof(Bits) <= 4 ? 32 : 16;
-  const auto kernel = job.length <= kManyLoads * kWarpSize / 2
-                          ? sorting::tournament<Bits, kFewLoads>
-                          : sorting::tournament<Bits, kManyLoads>;
+  // Loads past the row's end are wasted work, but each further round of them is a wait.
+  const int most_in_few =
+      job.rows < kThresholds.tournament_many_rows ? 2 * kFewLoads : kManyLoads / 2;
+  const auto kernel = job.length <= most_in_few * kWarpSize ? sorting::tournament<Bits, kFewLoads>
+                                                            : sorting::tournament<Bits, kManyLoads>;
   launch(kernel, {divide_up(job.rows, kTournamentWarps), kTournamentThreads, 0, job.is_inner},
          stream, job);
 }

@@ -98,6 +98,7 @@ uint64_t make_item(const SortCase& c, int64_t index, int64_t length, std::mt1993
     case Items::normal: return bits_of(c.dtype, std::normal_distribution(0.0, 8.0)(engine));
     case Items::few_values: return bits_of(c.dtype, static_cast<double>(engine() % 5) - 2);
     case Items::equal: return bits_of(c.dtype, 3);
+    case Items::sparse: return bits_of(c.dtype, engine() % 500 == 0 ? engine() % 7 : 3);
     case Items::rising: return bits_of(c.dtype, ramp);
     case Items::falling: return bits_of(c.dtype, 100 - ramp);
     case Items::periodic: return bits_of(c.dtype, static_cast<double>(index % 32 * 3) + ramp / 50);

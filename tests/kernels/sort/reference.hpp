@@ -15,14 +15,15 @@ enum class Items {
   few_values,
   extremes,  ///< Both zeros, infinities and NaNs, and the type's least and greatest.
   equal,
+  sparse,  ///< Equal, but for a few on either side.
   rising,
   falling,
   periodic,  ///< The least items all lie a multiple of 32 apart.
 };
 
 inline constexpr Items kAllItems[] = {Items::any_bits, Items::normal,  Items::few_values,
-                                      Items::extremes, Items::equal,   Items::rising,
-                                      Items::falling,  Items::periodic};
+                                      Items::extremes, Items::equal,   Items::sparse,
+                                      Items::rising,   Items::falling, Items::periodic};
 
 struct SortCase {
   DType dtype;

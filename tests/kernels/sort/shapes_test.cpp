@@ -22,9 +22,10 @@ struct Size {
   uint32_t k;
 };
 
-constexpr Size kOneForEachKernel[] = {
-    {3, 200, 200}, {1, 1100, 1100}, {6, 2100, 2100}, {1, 12'000, 12'000}, {5, 300, 4},
-    {5, 1100, 4},  {2, 3000, 70},   {1, 33'000, 20}, {2, 20'001, 2},      {1, 17'000, 200}};
+constexpr Size kOneForEachKernel[] = {{3, 200, 200},       {1, 1100, 1100}, {6, 2100, 2100},
+                                      {1, 12'000, 12'000}, {5, 300, 4},     {5, 1100, 4},
+                                      {2, 3000, 70},       {2, 2100, 6},    {1, 33'000, 20},
+                                      {2, 20'001, 2},      {1, 17'000, 200}};
 
 Algorithm algorithm_for(const Size& size) {
   return sorting::choose_algorithm({size.rows, 1, size.length, size.k}, kLargestBlock);
