@@ -13,7 +13,9 @@ GstBin* bin_of(const Element& batcher) { return GST_BIN(GST_ELEMENT_PARENT(batch
 
 Object make_source() {
   Element source;
-  without_gil([&] { source = Element::share(gst_element_factory_make("cudaurisrc", nullptr)); });
+  without_gil([&] {
+    source = Ref(GST_ELEMENT(gst_object_ref_sink(gst_element_factory_make("cudaurisrc", nullptr))));
+  });
   return handle(std::move(source));
 }
 

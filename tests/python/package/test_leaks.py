@@ -1,0 +1,93 @@
+"""Memory, threads and descriptors stay flat. Each program runs alone in its process."""
+
+import textwrap
+from pathlib import Path
+
+import pytest
+from samples import ENDLESS, python
+from usage import Usage
+
+PRELUDE = """
+import contextlib, os, time
+os.environ["G_SLICE"] = "always-malloc"
+from cudatensor import Pipeline
+from usage import print_growth_since, usage
+"""
+
+
+def assert_flat(program, heap_kib=1024):
+    printed = python(PRELUDE + textwrap.dedent(program), cwd=Path(__file__).parent).stdout
+    growth = Usage(*map(int, printed.split()))
+    assert growth.heap_bytes < 1024 * heap_kib
+    # GLib and the driver keep a few of their own; a leak would show once for each round.
+    assert growth.threads < 20
+    assert growth.descriptors < 20
+
+
+def chain(backend, batch_size):
+    on = f"backend={backend}"
+    return (
+        f"cudabatch name=b {on} batch-size={batch_size} max-queue={batch_size}"
+        f" ! cudaresize {on} width=4 height=4 ! cudatensorstats {on} motion=true"
+        f" ! cudaargsort {on} tensor=stats.mean ! appsink"
+    )
+
+
+def test_l12_starts_and_stops(backend):
+    program = f"""
+        def start_and_stop():
+            with Pipeline("{ENDLESS} ! {chain(backend, 2)}") as pipeline:
+                return pipeline.pull()["argsort.indices"].numpy()
+
+        # Held, they also keep the GPU's context from being made anew for each pipeline.
+        held = [start_and_stop() for _ in range(20)]
+        before = usage()
+        for _ in range(200):
+            assert (start_and_stop() == held[0]).all()
+        print_growth_since(before)
+    """
+    # The driver's caches are on the heap too.
+    assert_flat(program, heap_kib=128 if backend == "cpu" else 4096)
+
+
+def test_l12_many_frames(backend):
+    assert_flat(f"""
+        with Pipeline("{ENDLESS} ! imagefreeze ! {chain(backend, 50)}") as pipeline:
+            for _ in range(100):
+                pipeline.pull()["argsort.indices"].numpy()
+            before = usage()
+            for _ in range(2000):
+                last = pipeline.pull()
+                last["argsort.indices"].numpy()
+            assert last.slots[-1].frame == 105_000 - 1
+            print_growth_since(before)
+    """)
+
+
+def test_l8_a_consumer_that_takes_nothing(backend):
+    camera = f"{ENDLESS},framerate=10000/1".replace("videotestsrc", "videotestsrc is-live=true")
+    assert_flat(f"""
+        with Pipeline("{camera} ! {chain(backend, 2)}") as pipeline:
+            def wait_for_drops(count):
+                while pipeline.get("b", "stats")["sink_0"]["dropped"] < count:
+                    time.sleep(0.01)
+
+            pipeline.pull()
+            wait_for_drops(1000)
+            before = usage()
+            wait_for_drops(6000)
+            print_growth_since(before)
+    """)
+
+
+@pytest.mark.parametrize("mistake", ["id=0", "latency='soon'"])
+def test_a_source_that_is_refused(mistake):
+    assert_flat(f"""
+        with Pipeline("cudabatch backend=cpu ! fakesink") as pipeline:
+            pipeline.add_source("a.mp4", id=0)
+            before = usage()
+            for _ in range(1000):
+                with contextlib.suppress(ValueError):
+                    pipeline.add_source("b.mp4", {mistake})
+            print_growth_since(before)
+    """)
