@@ -21,41 +21,28 @@ Object to_python(const GstCudaTensorSlot& slot) {
       to_python(slot.has_region, slot.region).release(), slot.region_id);
 }
 
-template <class Owner, class GetSlot>
-Object list_slots(Owner* owner, guint count, GetSlot get_slot) {
-  Object slots = build("[]");
-  for (guint i = 0; i < count; ++i) {
-    GstCudaTensorSlot slot = GST_CUDA_TENSOR_SLOT_INIT;
-    attempt(get_slot, owner, i, &slot);
-    append(slots, to_python(slot));
-  }
-  return slots;
+Object to_python(const std::vector<GstCudaTensorSlot>& slots) {
+  Object list = build("[]");
+  for (const GstCudaTensorSlot& slot : slots) append(list, to_python(slot));
+  return list;
 }
 
-Object slots(const Tensor& tensor) {
-  return list_slots(tensor.get(), gst_cuda_tensor_get_n_slots(tensor.get()),
-                    gst_cuda_tensor_get_slot);
-}
+Object slots(const Tensor& tensor) { return to_python(tensor.slots()); }
 
 Object describe(const Tensor& tensor) {
   const Object shape = build("[]");
-  for (guint axis = 0; axis < gst_cuda_tensor_get_n_dims(tensor.get()); ++axis)
-    append(shape, build("l", gst_cuda_tensor_get_dims(tensor.get())[axis]));
-  return build("NsiN", PyList_AsTuple(shape.get()),
-               gst_cuda_tensor_dtype_get_name(gst_cuda_tensor_get_dtype(tensor.get())),
-               gst_cuda_tensor_get_device(tensor.get()),
-               truth(gst_cuda_tensor_get_n_labels(tensor.get()) > 0).release());
+  for (const gint64 size : tensor.dims()) append(shape, build("l", size));
+  return build("NsiN", PyList_AsTuple(shape.get()), gst_cuda_tensor_dtype_get_name(tensor.dtype()),
+               tensor.device(), truth(gst_cuda_tensor_get_n_labels(tensor.get()) > 0).release());
 }
 
 Object address(const Tensor& tensor, int on_host) {
   const void* data = gst_cuda_tensor_get_data(tensor.get());
-  if (on_host) without_gil([&] { data = attempt(gst_cuda_tensor_get_host_data, tensor.get()); });
+  if (on_host) without_gil([&] { data = tensor.host_data(); });
   return build("k", reinterpret_cast<uintptr_t>(data));
 }
 
-Object label(const Tensor& tensor, int64_t index) {
-  return text(gst_cuda_tensor_get_label(tensor.get(), index));
-}
+Object label(const Tensor& tensor, int64_t index) { return text(tensor.label(index)); }
 
 void watch_appsink(const Element& sink) {
   const auto wake = +[](GstElement* element, gpointer) {
@@ -81,16 +68,12 @@ Object pull(const Element& sink) {
 }  // namespace
 
 Object to_python(GstBuffer* buffer, const GstCaps* caps) {
-  g_autoptr(GPtrArray) found = attempt(gst_cuda_tensor_list, buffer, caps);
+  const std::vector<Tensor> found = Tensor::list(buffer, caps);
   const Object tensors = build("[]");
-  for (guint i = 0; i < found->len; ++i) {
-    const Tensor tensor = own(gst_cuda_tensor_ref(static_cast<GstCudaTensor*>(found->pdata[i])));
-    append(tensors, build("NN", text(gst_cuda_tensor_get_name(tensor.get())).release(),
-                          handle(tensor).release()));
-  }
-  const guint frames = found->len == 0 ? gst_cuda_tensor_batch_get_n_frames(buffer) : 0;
-  return build("ON", tensors.get(),
-               list_slots(buffer, frames, gst_cuda_tensor_batch_get_slot).release());
+  for (const Tensor& tensor : found)
+    append(tensors, build("NN", text(tensor.name().c_str()).release(), handle(tensor).release()));
+  const Object frames = found.empty() ? to_python(gstcudatensor::frames_of(buffer)) : build("[]");
+  return build("OO", tensors.get(), frames.get());
 }
 
 PyMethodDef batch_methods[] = {

@@ -90,7 +90,7 @@ decltype(auto) argument(PyObject* object) {
 }
 
 template <class Result, class... Parameters>
-Object call(Result (*function)(Parameters...), PyObject* arguments) {
+Object call_with_tuple(Result (*function)(Parameters...), PyObject* arguments) {
   return [&]<size_t... I>(std::index_sequence<I...>) {
     if constexpr (std::is_void_v<Result>) {
       function(argument<std::decay_t<Parameters>>(checked(PyTuple_GetItem(arguments, I)))...);
@@ -108,7 +108,7 @@ template <auto Function>
 constexpr PyMethodDef method(const char* name) {
   const auto entry = [](PyObject* /*module*/, PyObject* arguments) -> PyObject* {
     try {
-      return call(Function, arguments).release();
+      return call_with_tuple(Function, arguments).release();
     } catch (const std::exception& error) {
       set_error(error);
       return nullptr;

@@ -13,7 +13,6 @@ struct Versioned {
   static constexpr const char* kFresh = "dltensor_versioned";
   static constexpr const char* kUsed = "used_dltensor_versioned";
   static constexpr auto kExport = gst_cuda_tensor_to_dlpack;
-  static constexpr auto kImport = gst_cuda_tensor_from_dlpack;
 };
 
 struct Legacy {
@@ -22,7 +21,6 @@ struct Legacy {
   static constexpr const char* kFresh = "dltensor";
   static constexpr const char* kUsed = "used_dltensor";
   static constexpr auto kExport = gst_cuda_tensor_to_dlpack_legacy;
-  static constexpr auto kImport = gst_cuda_tensor_from_dlpack_legacy;
 };
 
 std::atomic<bool> is_python_ending = false;
@@ -32,8 +30,8 @@ Object export_as(const Tensor& tensor, int how, intptr_t stream) {
   using Managed = typename Form::Managed;
   typename Form::Opaque* managed = nullptr;
   without_gil([&] {
-    managed = attempt(Form::kExport, tensor.get(), static_cast<GstCudaTensorExport>(how),
-                      reinterpret_cast<void*>(stream));
+    managed = call(Form::kExport, tensor.get(), static_cast<GstCudaTensorExport>(how),
+                   reinterpret_cast<void*>(stream));
   });
   const auto delete_if_unused = [](PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, Form::kFresh) == 0) return;
@@ -44,7 +42,7 @@ Object export_as(const Tensor& tensor, int how, intptr_t stream) {
 }
 
 template <class Form>
-Object import_as(PyObject* capsule, void* stream, const GstCudaTensor* input) {
+Object import_as(PyObject* capsule, void* stream, const Tensor& input) {
   using Managed = typename Form::Managed;
   auto* theirs = static_cast<Managed*>(checked(PyCapsule_GetPointer(capsule, Form::kFresh)));
   // A producer's deleter takes the GIL, which would kill the library's thread as Python exits.
@@ -56,8 +54,8 @@ Object import_as(PyObject* capsule, void* stream, const GstCudaTensor* input) {
   };
   Tensor tensor;
   without_gil([&] {
-    tensor = own(attempt(Form::kImport, reinterpret_cast<typename Form::Opaque*>(guarded.get()),
-                         stream, input));
+    tensor =
+        Tensor::from_dlpack(reinterpret_cast<typename Form::Opaque*>(guarded.get()), stream, input);
   });
   guarded.release();
   PyCapsule_SetName(capsule, Form::kUsed);
@@ -67,12 +65,13 @@ Object import_as(PyObject* capsule, void* stream, const GstCudaTensor* input) {
 Object import_capsule(PyObject* capsule, intptr_t stream, PyObject* input) {
   const auto import =
       PyCapsule_IsValid(capsule, Versioned::kFresh) != 0 ? import_as<Versioned> : import_as<Legacy>;
-  return import(capsule, reinterpret_cast<void*>(stream), tensor_or_null(input));
+  return import(capsule, reinterpret_cast<void*>(stream),
+                input == Py_None ? Tensor() : argument<Tensor>(input));
 }
 
 Object import_stream(int device) {
   void* stream = nullptr;
-  without_gil([&] { stream = attempt(gst_cuda_tensor_get_import_stream, device); });
+  without_gil([&] { stream = call(gst_cuda_tensor_get_import_stream, device); });
   return build("l", reinterpret_cast<intptr_t>(stream));
 }
 

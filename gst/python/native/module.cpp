@@ -38,7 +38,10 @@ PyModuleDef definition{PyModuleDef_HEAD_INIT, "_native", nullptr, -1, methods};
 
 void set_error(const std::exception& error) {
   if (dynamic_cast<const Raised*>(&error) != nullptr) return;
-  const bool blames_caller = dynamic_cast<const InvalidArgument*>(&error) != nullptr;
+  const auto* of_library = dynamic_cast<const gstcudatensor::Error*>(&error);
+  const bool blames_caller = of_library != nullptr
+                                 ? of_library->code() == GST_CUDA_TENSOR_ERROR_INVALID
+                                 : dynamic_cast<const InvalidArgument*>(&error) != nullptr;
   if (const Object message{PyUnicode_DecodeFSDefault(error.what())})
     PyErr_SetObject(blames_caller ? PyExc_ValueError : error_type, message.get());
 }

@@ -1,7 +1,7 @@
 // The parts of the extension. Each table ends with an empty entry; _native.pyi describes them.
 #pragma once
 
-#include "gst/cudatensor/cudatensor.h"
+#include "gst/cudatensor/cudatensor.hpp"
 #include "gst/cudatensor/ref.hpp"
 #include "gst/python/native/binding.hpp"
 #include "tensor/error.hpp"
@@ -10,25 +10,9 @@ namespace cudatensor::python {
 
 using gst::Ref;
 using gst::take_string;
+using gstcudatensor::call;
+using gstcudatensor::Tensor;
 using Element = Ref<GstElement>;
-using Tensor = std::shared_ptr<GstCudaTensor>;
-
-inline Tensor own(GstCudaTensor* tensor) { return {tensor, gst_cuda_tensor_unref}; }
-
-/// The tensor in a handle; null for None.
-inline const GstCudaTensor* tensor_or_null(PyObject* object) {
-  return object == Py_None ? nullptr : argument<Tensor>(object).get();
-}
-
-/// Calls a function of the C ABI, and throws the GError that it gives.
-template <class Function, class... Arguments>
-auto attempt(Function function, Arguments... arguments) {
-  g_autoptr(GError) error = nullptr;
-  const auto result = function(arguments..., &error);
-  if (error == nullptr) return result;
-  require(error->code != GST_CUDA_TENSOR_ERROR_INVALID, error->message);
-  throw Error(error->message);
-}
 
 extern PyMethodDef batch_methods[];
 extern PyMethodDef dlpack_methods[];

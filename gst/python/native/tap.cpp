@@ -37,10 +37,7 @@ class Tap {
   template <class Change>
   void edit(const Change& change) {
     const std::lock_guard lock(mutex_);
-    if (loan_.info == nullptr) return;
-    GstBuffer* buffer = gst_cuda_tensor_make_meta_writable(GST_PAD_PROBE_INFO_BUFFER(loan_.info));
-    GST_PAD_PROBE_INFO_DATA(loan_.info) = buffer;
-    change(buffer);
+    if (loan_.info != nullptr) change(gstcudatensor::writable_buffer(loan_.info));
   }
 
   void give_back(bool passes) {
@@ -97,9 +94,7 @@ void give_back(const SharedTap& tap, int passes) { tap->give_back(passes != 0); 
 void close_tap(const SharedTap& tap) { tap->close(); }
 
 void attach(const SharedTap& tap, const std::string& name, const Tensor& tensor) {
-  tap->edit([&](GstBuffer* buffer) {
-    attempt(gst_cuda_tensor_attach, buffer, name.c_str(), tensor.get());
-  });
+  tap->edit([&](GstBuffer* buffer) { gstcudatensor::attach(buffer, name.c_str(), tensor); });
 }
 
 void add_region(const SharedTap& tap, PyObject* arguments) {
@@ -110,9 +105,7 @@ void add_region(const SharedTap& tap, PyObject* arguments) {
   if (!PyArg_ParseTuple(arguments, "il(dddd)iz:add_region", &slot.source, &slot.frame, &box.left,
                         &box.top, &box.right, &box.bottom, &id, &label))
     throw Raised();
-  tap->edit([&](GstBuffer* buffer) {
-    attempt(gst_cuda_tensor_add_region, buffer, &slot, &box, id, label);
-  });
+  tap->edit([&](GstBuffer* buffer) { gstcudatensor::add_region(buffer, slot, box, id, label); });
 }
 
 }  // namespace
