@@ -15,7 +15,8 @@ class CpuRuntime final : public Runtime {
   void pop_context() const noexcept override {}
 
   void* allocate(size_t bytes, MemorySpace /*space*/, CUstream_st* /*stream*/) override {
-    void* data = std::aligned_alloc(kAlignment, round_up(bytes, kAlignment));
+    const size_t rounded = round_up(bytes, kAlignment);
+    void* data = rounded >= bytes ? std::aligned_alloc(kAlignment, rounded) : nullptr;
     if (data == nullptr) throw Error(concat("out of host memory for ", bytes, " bytes"));
     return data;
   }

@@ -156,6 +156,10 @@ TEST_P(Memory, AFailedAllocationLeavesThePoolUsable) {
   EXPECT_TRUE(pool.acquire(16, stream()));
 }
 
+TEST(HostMemory, ASizeThatWrapsWhenRoundedUpIsRefused) {
+  EXPECT_THAT([] { Allocation(SIZE_MAX, Stream(Device::cpu())); }, FailsWith("out of host memory"));
+}
+
 TEST(Device, AMissingGpuIsAnError) { EXPECT_THROW(Device::cuda(999), CudaError); }
 
 }  // namespace
