@@ -1,55 +1,191 @@
-"""The manual's examples run as they are written."""
+"""The manual's examples run as they are written, and what it points to exists."""
 
+import contextlib
+import json
+import os
 import re
+import shlex
 import shutil
+import socket
+import subprocess
+import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from support import build_folder, launch, records, run
+from PIL import Image
+from support import TIMEOUT_SECONDS, build_folder, launch, records, run
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+CAMERA = re.compile(r"\w+://\S+")
 
 
-def blocks(language):
+def blocks_of(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)
+
+
+def blocks(language, wanted):
     return [
         pytest.param(block, id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, block in enumerate(
-            re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)
+        for number, block in enumerate(blocks_of(page, language))
+        if wanted(block)
+    ]
+
+
+def pipelines(on_cameras):
+    return blocks(
+        "sh", lambda block: "gst-launch-1.0" in block and bool(CAMERA.search(block)) == on_cameras
+    )
+
+
+def command_on(page, program="gst-launch-1.0"):
+    return next(block for block in blocks_of(page, "sh") if program in block)
+
+
+def shell(script, folder):
+    return run("sh", "-ec", script.replace("./dev exec ", ""), cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def made_clips(tmp_path_factory):
+    """Uncompressed, so that they need no encoder."""
+    folder = tmp_path_factory.mktemp("clips")
+    for name, size in [("a.mp4", "width=320,height=180"), ("b.mp4", "width=240,height=320")]:
+        launch(
+            f"videotestsrc num-buffers=3 ! video/x-raw,format=UYVY,{size} ! qtmux"
+            f" ! filesink location={name}",
+            cwd=folder,
         )
-    ]
+    return folder / "a.mp4", folder / "b.mp4"
 
 
-def lines_on_files():
-    """Those on cameras never end, and have tests of their own."""
-    return [
-        block
-        for block in blocks("sh")
-        if "gst-launch-1.0" in block.values[0] and "://" not in block.values[0]
-    ]
+@pytest.fixture
+def real_clips(media):
+    return media / "video/bt709_full_range_h264.mp4", media / "video/black_10s_h264.mp4"
 
 
-@pytest.mark.parametrize("line", lines_on_files())
-def test_a_pipeline_runs_and_gives_something(line, media, tmp_path):
-    shutil.copy(media / "video/bt709_full_range_h264.mp4", tmp_path / "a.mp4")
-    shutil.copy(media / "video/black_10s_h264.mp4", tmp_path / "b.mp4")
-    np.random.default_rng(1).random(3000, np.float32).tofile(tmp_path / "scores.f32")
+def lay_out_files(folder, clips):
+    """Those that the manual's pipelines name."""
+    for name, clip in zip(["a.mp4", "b.mp4"], clips, strict=True):
+        shutil.copy(clip, folder / name)
+    np.random.default_rng(1).random(3000, np.float32).tofile(folder / "scores.f32")
     embeddings = np.random.default_rng(1).random((1000, 512), np.float32)
-    np.save(tmp_path / "gallery.npy", embeddings)
-    embeddings[:3].tofile(tmp_path / "embeddings.f32")
-    (tmp_path / "labels.txt").write_text("\n".join(f"class {i}" for i in range(1000)))
-    before = set(tmp_path.iterdir())
+    np.save(folder / "gallery.npy", embeddings)
+    embeddings[:3].tofile(folder / "embeddings.f32")
+    (folder / "labels.txt").write_text("\n".join(f"class {i}" for i in range(1000)))
 
-    finished = run("sh", "-ec", line.replace("./dev exec ", ""), cwd=tmp_path)
+
+@contextlib.contextmanager
+def running(command, **options):
+    """Its output ends if it is still running when the time is up."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        limit = threading.Timer(TIMEOUT_SECONDS, process.kill)
+        limit.start()
+        try:
+            yield process
+        finally:
+            limit.cancel()
+            process.kill()
+
+
+@contextlib.contextmanager
+def black_camera_like(uri):
+    """Gives the URI of one on the loopback address, with the same protocol and password."""
+    like = urlsplit(uri)
+    login = [like.username, like.password] if like.password else []
+    footage = (
+        "videotestsrc is-live=true pattern=black"
+        " ! video/x-raw,format=I420,width=64,height=48,framerate=10/1,colorimetry=1:4:0:0 ! jpegenc"
+    ) + (" ! rtpjpegpay name=pay0" if like.scheme == "rtsp" else "")
+    program = shutil.which("mock_camera") or build_folder() / "tests/mock_camera"
+    with socket.socket() as reserved:
+        # Bound but not listening, it keeps the port from all but the camera.
+        reserved.bind(("127.0.0.1", 0))
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        port = reserved.getsockname()[1]
+        with running([program, like.scheme, str(port), footage, *login]) as camera:
+            assert camera.stdout.readline() == "listening\n"
+            yield f"{like.scheme}://{':'.join(login) + '@' if login else ''}127.0.0.1:{port}/video"
+
+
+@pytest.mark.parametrize("clips", ["made_clips", "real_clips"])
+@pytest.mark.parametrize("line", pipelines(on_cameras=False))
+def test_a_pipeline_runs_and_gives_something(line, clips, request, tmp_path):
+    lay_out_files(tmp_path, request.getfixturevalue(clips))
+    before = set(tmp_path.iterdir())
+    finished = shell(line, tmp_path)
     written = [path for path in set(tmp_path.iterdir()) - before if path.stat().st_size > 0]
     assert records(finished.stdout) or written
 
 
-@pytest.mark.parametrize(
-    "code", [block for block in blocks("python") if "assert" in block.values[0]]
-)
+@pytest.mark.parametrize("line", pipelines(on_cameras=True))
+def test_a_pipeline_reports_on_each_of_its_cameras(line):
+    unheard = {int(source) for source in re.findall(r"\bb\.sink_(\d+)", line)}
+    assert len(unheard) == len(CAMERA.findall(line))
+    with contextlib.ExitStack() as stack:
+        line = CAMERA.sub(lambda uri: stack.enter_context(black_camera_like(uri[0])), line)
+        # GStreamer 1.22's rtspsrc has a critical of its own when a connection is given up.
+        variables = os.environ | {"no_proxy": "127.0.0.1", "G_DEBUG": ""}
+        words = shlex.split(line.replace("\\\n", ""))
+        for record in map(json.loads, stack.enter_context(running(words, env=variables)).stdout):
+            assert urlsplit(record["name"] or "").password is None
+            if "stats.mean" in record or record["event"] == "opened":
+                unheard.discard(record["source"])
+            if not unheard:
+                break
+    assert not unheard
+
+
+def test_no_pipeline_stands_where_it_is_not_run():
+    written = sum(len(re.findall(r"gst-launch-1\.0 [^`]*?!", page.read_text())) for page in PAGES)
+    tried = pipelines(on_cameras=False) + pipelines(on_cameras=True)
+    assert written == sum(block.values[0].count("gst-launch-1.0") for block in tried)
+
+
+def test_the_first_line_gives_each_frame_of_both_clips(backend, real_clips, tmp_path):
+    lay_out_files(tmp_path, real_clips)
+    computing = r"\bcuda(batch|resize|tensorstats|argsort)\b"
+    line = re.sub(computing, rf"\g<0> backend={backend}", command_on(README))
+    slots = records(shell(line, tmp_path).stdout)
+    for source, frames, content in [(0, 30, [0, 140, 640, 360]), (1, 300, [0, 80, 640, 480])]:
+        own = [slot for slot in slots if slot["source"] == source]
+        assert [slot["frame"] for slot in own] == list(range(frames))
+        assert all(slot["content"] == content for slot in own)
+    for slot in slots:
+        assert slot["argsort.values"] == sorted(slot["stats.mean"], reverse=True)
+    assert json.loads(blocks_of(README, "json")[0]).keys() <= slots[0].keys()
+
+
+def test_the_gate_prints_what_its_page_shows(tmp_path):
+    page = ROOT / "docs/cudatensorgate.md"
+    [event] = records(shell(command_on(page), tmp_path).stdout)
+    assert event == json.loads(blocks_of(page, "json")[0]) | {"time": event["time"]}
+
+
+def test_the_resize_commands_and_the_reading_of_their_array(tmp_path, monkeypatch):
+    page = ROOT / "docs/cudatensor-resize.md"
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    for name in ["photo.jpg", "photos/a.png"]:
+        Image.new("RGB", (64, 48), "white").save(name)
+    Path("list.txt").write_text("photo.jpg\nphotos/a.png\n")
+    shell(command_on(page, "cudatensor-resize"), tmp_path)
+    with Image.open("small.jpg") as small, Image.open("letterboxed/a.png") as letterboxed:
+        assert small.size == (320, 240)
+        assert (letterboxed.size, letterboxed.getbbox()) == ((640, 640), (0, 80, 640, 560))
+    read = {}
+    exec(blocks_of(page, "python")[0], read)
+    assert (read["images"].shape, read["names"]) == (
+        (2, 3, 224, 224),
+        ["photo.jpg", "photos/a.png"],
+    )
+
+
+@pytest.mark.parametrize("code", blocks("python", lambda block: "assert" in block))
 def test_python_holds_its_own_assertions(code):
     exec(code, {})
 
@@ -59,20 +195,18 @@ def test_the_element_reference_is_what_the_plugin_says():
     assert (ROOT / "docs/elements.md").read_text() == generated, "run ./dev reference"
 
 
-def test_the_first_line_gives_each_frame_of_both_clips(backend, media):
-    on = f"backend={backend}"
-    finished = launch(
-        f"cudabatch name=b {on} ! cudaresize {on} width=640 height=640 keep-ratio=true"
-        f" keep-center=true ! cudatensorstats {on}"
-        f" ! cudaargsort {on} tensor=stats.mean order=descending ! cudatensorsink"
-        " filesrc location=bt709_full_range_h264.mp4 ! decodebin ! queue ! b.sink_0"
-        " filesrc location=black_10s_h264.mp4 ! decodebin ! queue ! b.sink_1",
-        cwd=media / "video",
-    )
-    slots = records(finished.stdout)
-    for source, frames, content in [(0, 30, [0, 140, 640, 360]), (1, 300, [0, 80, 640, 480])]:
-        own = [slot for slot in slots if slot["source"] == source]
-        assert [slot["frame"] for slot in own] == list(range(frames))
-        assert all(slot["content"] == content for slot in own)
-    for slot in slots:
-        assert slot["argsort.values"] == sorted(slot["stats.mean"], reverse=True)
+def anchors_of(page):
+    headings = re.findall(r"^#+ \[?([^\]\n]*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_and_paths_lead_somewhere(page):
+    prose = re.sub("```.*?```", "", page.read_text(), flags=re.S)
+    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"
+    paths = re.findall(r"`((?:bench|examples|gst|kernels|tensor|tests|tools)/[\w./]*)`", prose)
+    assert [path for path in paths if path != "tensor/strided" and not (ROOT / path).exists()] == []
+    assert page == README or f"(docs/{page.name})" in README.read_text()
