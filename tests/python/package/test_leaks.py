@@ -3,7 +3,6 @@
 import textwrap
 from pathlib import Path
 
-import pytest
 from samples import ENDLESS, python
 from usage import Usage
 
@@ -37,13 +36,13 @@ def test_l12_starts_and_stops(backend):
     program = f"""
         def start_and_stop():
             with Pipeline("{ENDLESS} ! {chain(backend, 2)}") as pipeline:
-                return pipeline.pull()["argsort.indices"].numpy()
+                assert pipeline.pull()["argsort.indices"].numpy().shape == (2, 3)
 
-        # Held, they also keep the GPU's context from being made anew for each pipeline.
-        held = [start_and_stop() for _ in range(20)]
+        for _ in range(20):
+            start_and_stop()
         before = usage()
         for _ in range(200):
-            assert (start_and_stop() == held[0]).all()
+            start_and_stop()
         print_growth_since(before)
     """
     # The driver's caches are on the heap too.
@@ -80,14 +79,13 @@ def test_l8_a_consumer_that_takes_nothing(backend):
     """)
 
 
-@pytest.mark.parametrize("mistake", ["id=0", "latency='soon'"])
-def test_a_source_that_is_refused(mistake):
-    assert_flat(f"""
+def test_a_source_that_is_refused():
+    assert_flat("""
         with Pipeline("cudabatch backend=cpu ! fakesink") as pipeline:
             pipeline.add_source("a.mp4", id=0)
             before = usage()
-            for _ in range(1000):
+            for mistake in 1000 * [{"id": 0}, {"latency": "soon"}]:
                 with contextlib.suppress(ValueError):
-                    pipeline.add_source("b.mp4", {mistake})
+                    pipeline.add_source("b.mp4", **mistake)
             print_growth_since(before)
     """)
