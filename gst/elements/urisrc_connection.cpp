@@ -64,6 +64,12 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
 
   gst_bin_add(GST_BIN(bin_.get()), parser_.get());
   on_pad_added<&Connection::link_decoder>(parser_.get());
+  // parsebin gives no pad to a stream that nothing decodes.
+  const auto note_unknown = +[](GstElement*, GstPad*, GstCaps* caps, Connection* self) {
+    if (is_video(caps))
+      self->undecodable_ = g_intern_string(gst_structure_get_name(gst_caps_get_structure(caps, 0)));
+  };
+  g_signal_connect(parser_.get(), "unknown-type", G_CALLBACK(note_unknown), this);
   gst_pad_set_active(inlet_, TRUE);
 }
 
@@ -131,10 +137,15 @@ void Connection::require_video_beside(GstPad* other) {
     if (GST_IS_EVENT(info->data) && GST_EVENT_TYPE(info->data) != GST_EVENT_EOS)
       return GST_PAD_PROBE_OK;
     auto* self = static_cast<Connection*>(data);
-    self->guard([&] { require(gst_pad_is_linked(self->inlet_), "it holds no video"); });
+    self->guard([&] { require(gst_pad_is_linked(self->inlet_), self->why_no_video()); });
     return GST_PAD_PROBE_REMOVE;
   };
   gst_pad_add_probe(other, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, check, this, nullptr);
+}
+
+std::string Connection::why_no_video() const {
+  const char* media = undecodable_;
+  return media != nullptr ? no_decoder_for(media) : "it holds no video";
 }
 
 void Connection::handle(GstMessage* message) {

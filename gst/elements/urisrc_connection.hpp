@@ -38,6 +38,7 @@ class Connection {
   void link_source(GstPad* pad);
   void link_decoder(GstPad* pad);
   void require_video_beside(GstPad* other);
+  std::string why_no_video() const;
 
   void handle(GstMessage* message);
   void supply_context(GstMessage* request) const;
@@ -52,6 +53,7 @@ class Connection {
   const Ref<GstElement> parser_ = make_element("parsebin");
   const Ref<GstElement> bin_ = make_element("bin");
   std::atomic<bool> is_on_gpu_ = false;
+  std::atomic<const char*> undecodable_ = nullptr;  // A video stream's media type.
 
   std::mutex linking_;  // Held while elements are added, so that none starts in a closing bin.
   bool is_closing_ = false;

@@ -97,6 +97,10 @@ Ref<GstElement> make_source(const Address& address, const UriSourceSettings& set
   return source;
 }
 
+std::string no_decoder_for(std::string_view media) {
+  return concat("GStreamer has no decoder for ", media, "; install one");
+}
+
 Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding) {
   const std::string media = gst_structure_get_name(gst_caps_get_structure(caps, 0));
   if (media == kVideoMedia) return {};
@@ -122,7 +126,7 @@ Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decod
       factories_for(GST_ELEMENT_FACTORY_TYPE_DECODER, in_any_packing.get());
   if (decoding == Decoding::cpu_only || is_jpeg) std::erase_if(found, gives_cuda_memory);
   std::stable_partition(found.begin(), found.end(), gives_cuda_memory);
-  require(!found.empty(), "GStreamer has no decoder for ", media, "; install one");
+  require(!found.empty(), no_decoder_for(media));
   decoder.chain.push_back(make_element(GST_OBJECT_NAME(found.front().get())));
   decoder.is_on_gpu = gives_cuda_memory(found.front());
   return decoder;

@@ -1,6 +1,7 @@
 // Which of GStreamer's elements read and decode a URI, and how they are set up.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "gst/cudatensor/ref.hpp"
@@ -15,6 +16,9 @@ struct Decoder {
   std::vector<Ref<GstElement>> chain;  ///< To be linked in this order. Empty for raw video.
   bool is_on_gpu = false;
 };
+
+/// The text of that failure, for a type such as video/x-h264.
+std::string no_decoder_for(std::string_view media);
 
 // Each of these throws if GStreamer has no such element.
 

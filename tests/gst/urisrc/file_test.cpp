@@ -1,5 +1,6 @@
 #include <gst/video/video.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "gst/cudatensor/caps.hpp"
@@ -99,6 +100,26 @@ TEST_P(UriFile, WhatCannotBePlayedIsAnError) {
     write_file(temporary("bad.mp4"), bytes);
     EXPECT_THAT(error_reading(temporary("bad.mp4")), HasSubstr("bad.mp4: "));
   }
+}
+
+TEST_P(UriFile, AMissingDecoderIsNamed) {
+  const std::string paths[] = {
+      clip("vp8enc deadline=1"),
+      record("silent.mkv", "videotestsrc num-buffers=1 ! vp8enc deadline=1 ! matroskamux")};
+  const Ref vp8(gst_caps_from_string("video/x-vp8"));
+  GList* all =
+      gst_element_factory_list_get_elements(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_MARGINAL);
+  std::map<GstPluginFeature*, guint> ranks;
+  for (const GList* item = all; item != nullptr; item = item->next) {
+    if (gst_element_factory_can_sink_any_caps(GST_ELEMENT_FACTORY(item->data), vp8.get()))
+      ranks[GST_PLUGIN_FEATURE(item->data)] =
+          gst_plugin_feature_get_rank(GST_PLUGIN_FEATURE(item->data));
+  }
+  for (const auto& [decoder, rank] : ranks) gst_plugin_feature_set_rank(decoder, GST_RANK_NONE);
+  for (const std::string& path : paths)
+    EXPECT_THAT(error_reading(path), HasSubstr("no decoder for video/x-vp8"));
+  for (const auto& [decoder, rank] : ranks) gst_plugin_feature_set_rank(decoder, rank);
+  gst_plugin_feature_list_free(all);
 }
 
 TEST_P(UriFile, AnUnknownSchemeIsAnErrorWithoutThePassword) {
