@@ -9,7 +9,6 @@ import json
 import os
 import statistics
 import sys
-import traceback
 from typing import Any
 
 try:
@@ -27,11 +26,7 @@ FLUSH_READS = 4
 
 def measure(trial: torch_peers.Trial) -> float | None:
     """The median time on the GPU in microseconds, or None if the result is wrong."""
-    try:
-        if not trial.is_right(trial.work()):
-            return None
-    except RuntimeError:  # Such as torch.compile without a compiler. The other peers still count.
-        traceback.print_exc()
+    if not trial.is_right(trial.work()):
         return None
     event: Any = torch.cuda.Event
     start, stop = event(enable_timing=True), event(enable_timing=True)
