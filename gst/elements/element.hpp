@@ -104,6 +104,8 @@ class Element {
   template <class Subclass, bool (Subclass::*Answer)(GstPad*, GstQuery*)>
   static void on_query(GstPad* pad) {
     gst_pad_set_query_function(pad, [](GstPad* own, GstObject*, GstQuery* query) -> gboolean {
+      // GStreamer keeps buffers and events from a pad that has stopped, but not queries.
+      if (GST_QUERY_IS_SERIALIZED(query) && !gst_pad_is_active(own)) return FALSE;
       auto& owner = owner_of<Subclass>(own);
       return owner.attempt([&] { return (owner.*Answer)(own, query); });
     });

@@ -74,6 +74,18 @@ TEST_P(Lifecycle, StartsAfreshAfterNullOrReady) {
   }
 }
 
+// Elements stop from the sink up, so a source may still be negotiating.
+TEST_P(Lifecycle, AnAllocationQueryAfterStoppingIsRefused) {
+  const Ref caps(gst_caps_from_string(video_caps("GRAY8", 4, 4).c_str()));
+  for (const char* factory : {"cudabatch", "cudaresize", "cudatensorstats", "cudaargsort",
+                              "cudatensorgate", "cudaunbatch"}) {
+    Pipeline pipeline(concat("appsrc name=in ! ", factory, " fakesink async=false"), GetParam());
+    pipeline.play().stop();
+    const Ref query(gst_query_new_allocation(caps.get(), TRUE));
+    EXPECT_FALSE(gst_pad_peer_query(pipeline.pad("in", "src").get(), query.get())) << factory;
+  }
+}
+
 TEST_P(Lifecycle, StartsAgainAfterAnError) {
   const auto pipeline = start("cudabatch ! cudaresize name=r crop=9,9,9,9");
   const std::string caps = video_caps("GRAY8", 4, 4);
