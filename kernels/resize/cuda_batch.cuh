@@ -20,8 +20,8 @@ struct LoneFrame {
   }
 };
 
-/// Most batches have few kinds of frame, which differ only in
-/// where their planes are. Those travel with the launch, and that saves a copy before it.
+/// Most batches have few kinds of frame, which differ only in where their planes are. Those travel
+/// with the launch, and that saves a copy before it.
 struct Batch {
   static constexpr int kMaxKinds = 4;
   static constexpr int kMaxFrames = 64;
