@@ -81,9 +81,9 @@ RESIZE = [
 ]
 
 # Rows of 2 to 4 Mi items, with a point on each side of each limit in kernels/sort/choice.hpp.
-LENGTHS = [2, 8, 32, 33, 63, 64, 96, 128, 256, 511, 512, 1024, 1025, 2048, 2049, 4096, 8192, 8193]
+LENGTHS = [2, 8, 32, 33, 63, 64, 128, 256, 511, 512, 1024, 1025, 2048, 2049, 4096, 8192, 8193]
 LENGTHS += [11_264, 11_265, 16_384, 16_385, 32_768, 131_072, 1_000_003, 1 << 22]
-KS = [1, 4, 8, 16, 17, 32, 33, 64, 128, 256, 512, 768, 1024, 1536, 2048]
+KS = [1, 4, 8, 16, 17, 32, 33, 64, 128, 256, 512, 1024, 2048]
 ROWS = vary(rows=[1, 4, 10, 32, 100, 264, 265, 320])
 SLOPES: list[dict[str, int]] = [{}, *vary(slope=[1, -1, 0])]
 
@@ -117,7 +117,7 @@ TOP_K = [
     Series("top 5 of 4 Mi items", "top_k", {"k": 5}, filling(8)),
     Series("top 300 of 32 rows", "top_k", {"rows": 32, "k": 300}, lengths(512, 131_072)),
     Series("top 300 batch", "top_k", {"length": 8400, "k": 300}, ROWS),
-    Series("top k of 4096 × 1000", "top_k", shape(4096, 1000), vary(k=KS[:-3])),
+    Series("top k of 4096 × 1000", "top_k", shape(4096, 1000), vary(k=KS[:-2])),
     Series("top k of 32 × 8400", "top_k", shape(32, 8400), vary(k=KS)),
     Series("top k of 32 × 672000", "top_k", shape(32, 672_000), vary(k=KS)),
     Series("top k of one row", "top_k", shape(1, 1 << 22), vary(k=KS)),
