@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/early_launch.cuh"
+#include "kernels/reduce/cuda_small.cuh"
 #include "kernels/reduce/plan.hpp"
 #include "kernels/reduce/reader.cuh"
 #include "kernels/reduce/summary.hpp"
@@ -118,6 +119,31 @@ void launch(const Input& input, const Outputs& outputs, const Patches& patches,
   if (parts > 1) launch_merge(job, stream);
 }
 
+/// False if the planes do not suit summarise_small. They must be read whole.
+template <class T>
+bool launch_if_small(const Planes& planes, const Outputs& outputs, const Stream& stream) {
+  constexpr int kMostItems = kMaxRun / 2;
+  constexpr int kThreadsPerMultiprocessor = 1024;
+  constexpr int kFewLoads = 2;
+  constexpr int kManyLoads = 10;
+  const int64_t items = planes.width * planes.height;
+  const int64_t threads = std::min<int64_t>(
+      round_up<int64_t>(divide_up<int64_t>(items, kFewLoads), kWarpSize), kMaxSmallThreads);
+  const bool suits = items > 0 && items <= kMostItems && planes.are_rows_gapless() &&
+                     planes.column_stride >= 0 && planes.column_stride <= UINT32_MAX / kMostItems &&
+                     planes.count() * threads <=
+                         stream.device().info().multiprocessors * kThreadsPerMultiprocessor;
+  if (!suits) return false;
+  const auto kernel =
+      items <= kFewLoads * threads ? summarise_small<T, kFewLoads> : summarise_small<T, kManyLoads>;
+  const SmallPlanes<T> small{static_cast<const T*>(planes.data), planes.image_stride,
+                             planes.channel_stride, static_cast<uint32_t>(planes.column_stride),
+                             static_cast<uint32_t>(items)};
+  kernel<<<dim3(planes.channels, planes.images), threads, 0, stream.handle()>>>(outputs, small);
+  check_launch("statistics");
+  return true;
+}
+
 }  // namespace
 
 void run_on_cuda(const Input& input, const Outputs& outputs, const Stream& stream) {
@@ -130,6 +156,8 @@ void run_on_cuda(const Input& input, const Outputs& outputs, const Stream& strea
   const Patches patches{are_whole ? Table<Rect>{} : make_table(input.rects, memory, stream)};
   visit_dtype(input.dtype, [&](auto item) {
     using T = decltype(item);
+    if (are_whole && input.patches == 1 && launch_if_small<T>(input.planes, outputs, stream))
+      return;
     if (input.planes.is_interleaved_rgb()) return launch<T, kRgb>(input, outputs, patches, stream);
     launch<T, 1>(input, outputs, patches, stream);
   });

@@ -35,16 +35,16 @@ CUDATENSOR_HD bool is_beyond(V a, V b) {
 
 /// The least or greatest value, and the index at which the first stretch of a row that holds it
 /// starts. Inner loops thus track no indices; one stretch is searched at the very end.
-template <End kEnd, class V>
+template <End kEnd, class V, class Index = int64_t>
 struct Extreme {
   V value;
-  int64_t stretch;
+  Index stretch;
 
   CUDATENSOR_HD static Extreme none() {
     using Limits = std::numeric_limits<V>;
     constexpr V kTop = Limits::has_infinity ? Limits::infinity() : Limits::max();
     constexpr V kBottom = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-    return {kEnd == End::least ? kTop : kBottom, INT64_MAX};
+    return {kEnd == End::least ? kTop : kBottom, std::numeric_limits<Index>::max()};
   }
 
   CUDATENSOR_HD void merge(const Extreme& other) {
@@ -71,58 +71,65 @@ struct Summary {
   }
 };
 
+/// An extreme as the plane holds it, and its index.
+template <class T>
+struct Found {
+  T item;
+  int64_t index;
+};
+
 /// Walks along a row of a plane.
 template <class T>
 struct Cursor {
   CUDATENSOR_HD Cursor(const Planes& planes, uint32_t plane, int64_t start)
       : address(planes.start<T>(plane) + planes.offset(start)),
         stride(planes.column_stride),
-        index(start),
-        item(*address) {}
+        at{*address, start} {}
 
   /// `value` must lie ahead.
-  CUDATENSOR_HD void seek(Value<T> value) {
-    for (; !is_tie<Value<T>>(item, value); ++index) item = *(address += stride);
+  CUDATENSOR_HD Found<T> seek(Value<T> value) {
+    for (; !is_tie<Value<T>>(at.item, value); ++at.index) at.item = *(address += stride);
+    return at;
   }
 
   const T* address;
   int64_t stride;
-  int64_t index;
-  T item;
+  Found<T> at;
 };
+
+template <class T>
+CUDATENSOR_HD void write_results(const Moments<T>& moments, const Found<T>& min,
+                                 const Found<T>& max, uint32_t plane, const Outputs& out) {
+  constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+  const auto is_finite = [](Value<T> value) { return std::isfinite(static_cast<double>(value)); };
+  const auto sum = static_cast<double>(moments.sum);
+  const bool has_items = moments.count > 0;
+  out.count[plane] = moments.count;
+  out.sum[plane] = sum;
+  out.sumsq[plane] = static_cast<double>(moments.squares);
+  out.argmin[plane] = min.index;
+  out.argmax[plane] = max.index;
+  out.mean[plane] = has_items ? sum / static_cast<double>(moments.count) : kNaN;
+  out.std[plane] =
+      has_items && is_finite(min.item) && is_finite(max.item) ? sqrt(moments.variance()) : kNaN;
+  static_cast<T*>(out.min)[plane] = min.item;
+  static_cast<T*>(out.max)[plane] = max.item;
+}
 
 /// Writes the statistics of a plane, from the summary of all its items.
 template <class T>
 CUDATENSOR_HD void write_results(const Summary<T>& summary, const Planes& planes, uint32_t plane,
                                  const Outputs& out) {
-  constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-  const Moments<T>& moments = summary.moments;
-  T* const mins = static_cast<T*>(out.min);
-  T* const maxes = static_cast<T*>(out.max);
-  const auto sum = static_cast<double>(moments.sum);
-  out.count[plane] = moments.count;
-  out.sum[plane] = sum;
-  out.sumsq[plane] = static_cast<double>(moments.squares);
-  if (moments.count == 0) {
-    out.mean[plane] = out.std[plane] = kNaN;
-    mins[plane] = maxes[plane] = T{};
-    out.argmin[plane] = out.argmax[plane] = -1;
-    return;
+  Found<T> min{T{}, -1};
+  Found<T> max = min;
+  if (summary.moments.count > 0) {
+    // Both are made first, so that their reads are under way together.
+    Cursor<T> to_min(planes, plane, summary.min.stretch);
+    Cursor<T> to_max(planes, plane, summary.max.stretch);
+    min = to_min.seek(summary.min.value);
+    max = to_max.seek(summary.max.value);
   }
-
-  // Both are made first, so that their reads are under way during the arithmetic.
-  Cursor<T> min(planes, plane, summary.min.stretch);
-  Cursor<T> max(planes, plane, summary.max.stretch);
-  const bool is_finite = std::isfinite(static_cast<double>(summary.min.value)) &&
-                         std::isfinite(static_cast<double>(summary.max.value));
-  out.mean[plane] = sum / static_cast<double>(moments.count);
-  out.std[plane] = is_finite ? sqrt(moments.variance()) : kNaN;
-  min.seek(summary.min.value);
-  max.seek(summary.max.value);
-  mins[plane] = min.item;
-  maxes[plane] = max.item;
-  out.argmin[plane] = min.index;
-  out.argmax[plane] = max.index;
+  write_results(summary.moments, min, max, plane, out);
 }
 
 }  // namespace cudatensor::reduce

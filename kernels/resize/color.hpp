@@ -54,11 +54,15 @@ CUDATENSOR_HD Triple chroma_color(const Target& target, const Triple& top_left,
   return {channel(0), channel(1), channel(2)};
 }
 
+/// At 2^23 a float's last place is 1: the sum rounds, half to even, into the low byte.
+CUDATENSOR_HD uint32_t round_into_low_byte(float level) {
+  return bit_cast<uint32_t>(level + 0x1p23F);
+}
+
 template <class Item>
 CUDATENSOR_HD Item to_item(float value) {
   if constexpr (std::is_same_v<Item, uint8_t>) {
-    // At 2^23 a float's last place is 1: the sum rounds, half to even, into the low byte.
-    return static_cast<uint8_t>(bit_cast<uint32_t>(value + 0x1p23F));
+    return static_cast<uint8_t>(round_into_low_byte(value));
   } else {
     return Item(value);
   }

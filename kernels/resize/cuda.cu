@@ -1,4 +1,6 @@
 #include "kernels/resize/cuda_batch.cuh"
+#include "kernels/resize/cuda_bytes.cuh"
+#include "kernels/resize/cuda_canvas.cuh"
 #include "kernels/resize/cuda_gather.cuh"
 #include "kernels/resize/cuda_tuning.cuh"
 #include "kernels/resize/cuda_windows.cuh"
@@ -14,6 +16,7 @@ struct Arguments {
   Filter filter;
   CanvasLayout layout;
   Frames frames;
+  int patch_pitch;  // For a ByteScaler.
 };
 
 // One block for each tile of each image.
@@ -34,6 +37,20 @@ __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiproce
   canvas.copy_out<Tuning::kWidth, Tuning::kThreads>(tile);
 }
 
+template <class Tuning, class Frames>
+__global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiprocessor)
+    resize_bytes(const __grid_constant__ Arguments<Frames> arguments) {
+  extern __shared__ __align__(16) uint8_t patch_memory[];
+  __shared__ ByteScaler<Tuning> scaler;
+
+  const bool has_frame = blockIdx.z < arguments.frames.frame_count;
+  const FramePlan& plan = arguments.frames.template fetch<Tuning::kThreads>(blockIdx.z);
+  const Tile tile({Tuning::kWidth, arguments.layout.size.height},
+                  has_frame ? plan.content : Rect{});
+  scaler.paint(patch_memory, arguments.patch_pitch, arguments.target, tile, plan, arguments.filter,
+               has_frame);
+}
+
 dim3 tiles_of(const Target& target, const Size& tile) {
   return dim3(divide_up(target.size.width, tile.width), divide_up(target.size.height, tile.height),
               target.slots);
@@ -44,34 +61,51 @@ int64_t blocks_per_multiprocessor(const Target& target, const Size& tile, const 
   return int64_t{tiles.x} * tiles.y * tiles.z / stream.device().info().multiprocessors;
 }
 
-template <class Sampler, class Tuning, class Frames>
-void launch(Arguments<Frames>& arguments, const Stream& stream) {
+// `shared_bytes` gives a block's dynamic shared memory, from the layout.
+template <class Tuning, class Frames, class SharedBytes>
+void launch(void (*kernel)(Arguments<Frames>), const SharedBytes& shared_bytes,
+            Arguments<Frames>& arguments, const Stream& stream) {
   const Target& target = arguments.target;
   CanvasLayout& layout = arguments.layout = {target, {Tuning::kWidth, Tuning::kMaxHeight}};
   while (layout.size.height > Tuning::kMinHeight &&
-         (layout.bytes() > kMaxCanvasBytes ||
-          blocks_per_multiprocessor(target, layout.size, stream) < kMinBlocks)) {
+         (shared_bytes(layout) > Tuning::kMaxSharedBytes ||
+          blocks_per_multiprocessor(target, layout.size, stream) < Tuning::kMinBlocks)) {
     layout.size.height /= 2;
   }
-  resize_tiles<Sampler, Tuning>
-      <<<tiles_of(target, layout.size), Tuning::kThreads, layout.bytes(), stream.handle()>>>(
-          arguments);
+  kernel<<<tiles_of(target, layout.size), Tuning::kThreads, shared_bytes(layout),
+           stream.handle()>>>(arguments);
   check_launch("resize");
+}
+
+template <class Sampler, class Tuning, class Frames>
+void launch_tiles(Arguments<Frames>& arguments, const Stream& stream) {
+  const auto canvas_bytes = [](const CanvasLayout& layout) { return layout.bytes(); };
+  launch<Tuning>(resize_tiles<Sampler, Tuning, Frames>, canvas_bytes, arguments, stream);
 }
 
 template <class Tuning, class Frames>
 void launch_gather(Arguments<Frames>& arguments, const Plan& plan, const Stream& stream) {
   const auto has_triplets = [](const FramePlan& frame) { return frame.has_triplets; };
-  std::all_of(plan.frames.begin(), plan.frames.end(), has_triplets)
-      ? launch<GatherSampler<Tuning, true>, ForTriplets<Tuning>>(arguments, stream)
-      : launch<GatherSampler<Tuning, false>, Tuning>(arguments, stream);
+  using Bytes = ForBytes<Tuning>;
+  if (ByteScaler<Bytes>::suits(plan)) {
+    const auto patch_bytes = [&](const CanvasLayout& layout) {
+      const Size patch = ByteScaler<Bytes>::patch_size(plan, layout.size);
+      arguments.patch_pitch = patch.width;
+      return patch.width * patch.height;
+    };
+    launch<Bytes>(resize_bytes<Bytes, Frames>, patch_bytes, arguments, stream);
+  } else if (std::all_of(plan.frames.begin(), plan.frames.end(), has_triplets)) {
+    launch_tiles<GatherSampler<ForTriplets<Tuning>, true>, ForTriplets<Tuning>>(arguments, stream);
+  } else {
+    launch_tiles<GatherSampler<Tuning, false>, Tuning>(arguments, stream);
+  }
 }
 
 template <class Tuning>
 void launch_windows(Arguments<Batch>& arguments, const Stream& stream) {
   arguments.filter.method == Method::bicubic
-      ? launch<WindowSampler<Tuning, Method::bicubic>, Tuning>(arguments, stream)
-      : launch<WindowSampler<Tuning, Method::bilinear>, Tuning>(arguments, stream);
+      ? launch_tiles<WindowSampler<Tuning, Method::bicubic>, Tuning>(arguments, stream)
+      : launch_tiles<WindowSampler<Tuning, Method::bilinear>, Tuning>(arguments, stream);
 }
 
 }  // namespace

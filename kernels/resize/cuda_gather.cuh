@@ -68,12 +68,14 @@ class GatherSampler {
         strip.prefetch(grid, taps_[kDown][grid].samples[tap][group * Rows + threadIdx.x % Rows]);
     };
     const unsigned first_group = unsigned(seat.rows.begin) / Rows + seat.member;
-    prefetch(first_group);
+    constexpr int kAhead = N == 1 ? Tuning::kCopiedAhead : Tuning::kBlendedAhead;
+#pragma unroll
+    for (int i = 0; i < kAhead; ++i) prefetch(first_group + i * seat.team_size);
 
     const Canvas::Brush brush(canvas, plan, seat.column);
 #pragma unroll 1
     for (unsigned group = first_group; group * Rows < seat.rows.end; group += seat.team_size) {
-      prefetch(group + seat.team_size);
+      if constexpr (kAhead > 0) prefetch(group + kAhead * seat.team_size);
       Reach<N> downs[kGrids][Rows];
 #pragma unroll
       for (int i = 0; i < kGrids * Rows; ++i) {
@@ -147,12 +149,6 @@ class GatherSampler {
       }
       brush.paint<1>(place, samples);
     }
-  }
-
-  static __device__ void push(float (&kept)[kTaps], float value) {
-#pragma unroll
-    for (int i = 1; i < kTaps; ++i) kept[i - 1] = kept[i];
-    kept[kTaps - 1] = value;
   }
 
   SideTaps taps_[2][kGrids];  // By direction and grid.

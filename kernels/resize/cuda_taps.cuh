@@ -70,6 +70,14 @@ struct Reach {
   }
 };
 
+/// Keeps the last `N` values, oldest first.
+template <int N>
+__device__ void push(float (&kept)[N], float value) {
+#pragma unroll
+  for (int i = 1; i < N; ++i) kept[i - 1] = kept[i];
+  kept[N - 1] = value;
+}
+
 /// The `N` columns of samples that make one column of pixels. One address serves all three bytes
 /// of a triplet.
 template <class Word, bool Triplets, int N>

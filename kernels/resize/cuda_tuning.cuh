@@ -4,20 +4,24 @@
 namespace cudatensor::resizing {
 
 // A tile is kWidth wide. Its height is halved, from kMaxHeight down to kMinHeight, until its canvas
-// is no larger than kMaxCanvasBytes and each multiprocessor gets kMinBlocks.
+// or patch is no larger than kMaxSharedBytes and each multiprocessor gets kMinBlocks.
 // kBlocksPerMultiprocessor is how many of them should run at once, which limits the registers.
-inline constexpr int kMaxCanvasBytes = 14 << 10;
-inline constexpr int kMinBlocks = 8;
+struct TileTuning {
+  static constexpr int kMaxSharedBytes = 14 << 10;
+  static constexpr int kMinBlocks = 8;
+};
 
-struct PairTuning {
+struct PairTuning : TileTuning {
   static constexpr int kWidth = 64;
   static constexpr int kMinHeight = 8;
   static constexpr int kMaxHeight = 32;
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerMultiprocessor = 8;
   static constexpr int kTaps = 2;
-  static constexpr int kBlendedRows = 2;  // The pixels whose loads a thread has in flight.
-  static constexpr int kCopiedRows = 4;   // The same, where one sample makes a pixel.
+  static constexpr int kBlendedRows = 2;   // The pixels whose loads a thread has in flight.
+  static constexpr int kCopiedRows = 4;    // The same, where one sample makes a pixel.
+  static constexpr int kBlendedAhead = 1;  // The groups of such pixels that the L2 is asked for.
+  static constexpr int kCopiedAhead = 1;
   static constexpr int kRowsPerPrefetch = 4;
   static constexpr double kSlideBelowRatio = 1.5;  // Of the frame's rows to the image's.
 };
@@ -30,13 +34,35 @@ struct CubicTuning : PairTuning {
   static constexpr double kSlideBelowRatio = 3.5;
 };
 
-// Triplets need fewer addresses, and so fewer registers.
+// Triplets need fewer addresses, which leaves registers for more blocks or more loads.
 template <class Tuning>
 struct ForTriplets : Tuning {
-  static constexpr int kBlocksPerMultiprocessor = Tuning::kBlocksPerMultiprocessor + 2;
+  static constexpr int kBlocksPerMultiprocessor = 8;
 };
 
-struct WindowTuning {
+template <>
+struct ForTriplets<PairTuning> : PairTuning {
+  static constexpr int kWidth = 128;
+  static constexpr int kMaxHeight = 16;
+  static constexpr int kBlendedRows = 4;
+  static constexpr int kCopiedRows = 8;
+  static constexpr int kCopiedAhead = 0;
+};
+
+// For a ByteScaler, which slides where the Tuning does.
+template <class Tuning>
+struct ForBytes : Tuning {
+  static constexpr bool kIsCubic = Tuning::kTaps == 4;
+  static constexpr int kWidth = 128;
+  static constexpr int kMinHeight = 5;
+  static constexpr int kMaxHeight = 40;
+  static constexpr int kThreads = 96;
+  static constexpr int kBlocksPerMultiprocessor = kIsCubic ? 8 : 13;
+  static constexpr int kMaxSharedBytes = (kIsCubic ? 28 : 14) << 10;
+  static constexpr int kUnrolledRows = kIsCubic ? 4 : 1;
+};
+
+struct WindowTuning : TileTuning {
   static constexpr int kWidth = 32;
   static constexpr int kMinHeight = 16;
   static constexpr int kMaxHeight = kMinHeight;

@@ -92,8 +92,6 @@ class WindowSampler {
     constexpr int kWords = Piece::kBytes / sizeof(Word);
     const Source source = plan.sources.components[c];
     const int last_row = plan.grids[grid_of(c)].y.last;
-    const bool is_aligned =
-        (reinterpret_cast<uintptr_t>(source.plane) | source.stride) % Piece::kBytes == 0;
     const unsigned pieces = divide_up<unsigned>(chunk.end - chunk.begin, kWords);
 
     for (unsigned task = threadIdx.x; task < kLines * pieces; task += Tuning::kThreads) {
@@ -106,14 +104,12 @@ class WindowSampler {
                                       &lines_[line][word]);
       };
 
-      // A load may stray into a neighbouring row, but not out of the plane.
       const int rows_below = last_row - (window.first + window.count - 1);
-      const int64_t room = int64_t{rows_below} * source.stride + source.row_bytes - byte;
-      const int64_t room_before = int64_t{window.first} * source.stride + byte;
-      if (is_aligned && room >= Piece::kBytes) {
+      const Load widest = widest_load(source, byte, window.first, rows_below);
+      if (widest == Load::aligned) {
         filter_with(InFlight<Tuning::kRowsInFlight>{},
                     [](const uint8_t* at) { return Piece::aligned(at); });
-      } else if (room >= Piece::kBytes + Piece::kSpill && room_before >= Piece::kSpill) {
+      } else if (widest == Load::shifted) {
         filter_with(InFlight<Tuning::kRowsInFlight>{},
                     [](const uint8_t* at) { return Piece::shifted(at); });
       } else {
@@ -125,9 +121,9 @@ class WindowSampler {
   }
 
   // Filters the piece that starts `byte` into each row of `window`.
-  template <class Word, int Rows, class Load>
+  template <class Word, int Rows, class Loader>
   static __device__ void filter_piece(const Source& source, bool big_endian, const Window& window,
-                                      int byte, const Load& load, float* to) {
+                                      int byte, const Loader& load, float* to) {
     constexpr int kWords = Piece::kBytes / sizeof(Word);
     const uint8_t* top = row_below(source.plane + byte, window.first, source.stride);
     struct alignas(16) Sums {

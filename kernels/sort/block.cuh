@@ -153,12 +153,12 @@ __device__ void merge_part(const T* runs, int begin, int middle, int end, int pl
   }
 }
 
-/// Sorts the entries that the members hold into `sorted`. Each sorts its own, and then computes its
-/// part of every merge.
+/// Sorts the least `k` of the entries that the members hold into `sorted`. Each sorts its own, and
+/// then computes its part of every merge, until that part lies past `k`.
 template <class T>
-__device__ void merge_sort(T (&held)[kMergeItems], int member, int team_size, T* sorted) {
+__device__ void merge_sort(T (&held)[kMergeItems], int member, int team_size, int k, T* sorted) {
   constexpr int kItems = kMergeItems;
-  const bool works = member < team_size;
+  bool works = member < team_size;
   if (works) sort_in_registers(held);
   for (int width = 1;; width *= 2) {  // Of a sorted run, in members.
     if (works) {
@@ -169,6 +169,7 @@ __device__ void merge_sort(T (&held)[kMergeItems], int member, int team_size, T*
     if (width >= team_size) return;
 
     const int first = member & -(2 * width);
+    works &= (member - first) * kItems < k;
     if (first + width < team_size && works) {
       merge_part(sorted, first * kItems, (first + width) * kItems,
                  min(first + 2 * width, team_size) * kItems, member * kItems, held);

@@ -2,13 +2,14 @@
 // many teams as fit; or, if there are very few rows, many blocks share each.
 #include "kernels/sort/block.cuh"
 #include "kernels/sort/launch.cuh"
-#include "kernels/sort/warp.cuh"
+#include "kernels/warp.cuh"
 
 namespace cudatensor::sorting {
 namespace {
 
 constexpr uint32_t kThreadsToFill = 128;
 constexpr int kSpreadLoads = 4;
+constexpr uint32_t kSectorItems = 8;
 
 struct Teams {
   uint32_t size;
@@ -55,8 +56,17 @@ __global__ void __launch_bounds__(kMaxThreads)
   if (seat.works) {
     load_entries(row, job.length, held, [&](int i) { return i * teams.size + seat.member; });
   }
-  merge_sort(held, seat.member, teams.size, sorted);
-  write_sorted(row, sorted, job.k, seat.member, teams.size);
+  merge_sort(held, seat.member, teams.size, job.k, sorted);
+  if (2 * teams.size > kSectorItems || job.k < kSectorItems) {
+    return write_sorted(row, sorted, job.k, seat.member, teams.size);
+  }
+  // So small a team would write scraps of sectors. Larger ones take the rows by turns.
+  const uint32_t first_row = blockIdx.x * teams.per_block;
+  const uint32_t rows = min(teams.per_block, job.rows - first_row);
+  for (uint32_t i = threadIdx.x / kSectorItems; i < rows; i += blockDim.x / kSectorItems) {
+    write_sorted(job.row(first_row + i), shared_array<Entry<Bits>>() + i * teams.entries, job.k,
+                 threadIdx.x % kSectorItems, kSectorItems);
+  }
 }
 
 // Each block reads the whole row, and finds the places of 32 entries: each of its warps counts the

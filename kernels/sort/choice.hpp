@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "kernels/sort/plan.hpp"
+#include "kernels/warp_size.hpp"
 
 namespace cudatensor::sorting {
 
@@ -13,30 +14,35 @@ enum class Algorithm {
   rank,        ///< In shared memory, a thread for each item: the shortest wait.
   spread,      ///< Many blocks compare every pair of a row: the shortest wait for very few.
   merge,       ///< In shared memory, a thread for each run of items: the least work.
+  pieces,      ///< A few blocks each rank a piece of the row, and the pieces are merged.
   radix,       ///< Many blocks sort the row, a byte at a time.
   tournament,  ///< A warp takes out the least entry, k times.
   select,      ///< A block finds the least k entries by their digits, and sorts them.
   narrow,      ///< Many blocks find the k groups of items that hold the least k; then `select`.
 };
 
-inline constexpr uint32_t kWarpSize = 32;
 inline constexpr uint32_t kMaxThreads = 1024;
 /// What a kernel may declare beside its dynamic shared memory.
 inline constexpr size_t kStaticSharedBytes = 8192;
 /// For a thread of a merge sort. Odd, so that neighbours' runs start in different banks.
 inline constexpr uint32_t kMergeItems = 11;
+/// The blocks that share a row, in `pieces` and at the end of a wide `narrow`.
+inline constexpr uint32_t kRuns = 4;
 /// The items in a group of `narrow`: from one load of a warp, to all that it has under way.
 inline constexpr uint32_t kMinGroupSize = kWarpSize;
 inline constexpr uint32_t kMaxGroupSize = 16 * kWarpSize;
 
 /// Where one algorithm overtakes another, as measured on Hopper.
 struct Thresholds {
-  uint32_t rank_length = 32;
+  uint32_t rank_length = 8;
   uint32_t rank_length_if_few = 2048;
   uint64_t few_items = 262'144;  ///< In all rows together.
 
   uint32_t spread_min_length = 256;
   uint64_t spread_items = 8192;
+
+  uint32_t shared_rows = 32;  ///< So few that each can have kRuns multiprocessors.
+  uint32_t shared_min_selected_among = 16'384;
 
   struct Tournament {
     uint32_t max_k;
@@ -95,7 +101,6 @@ inline Algorithm choose_algorithm(const Layout& layout, uint32_t capacity) {
   const uint64_t k = layout.k;
   const uint64_t items = layout.rows * length;
 
-  // A small team's merge is slow only in writing.
   if (length <= limit.rank_length && 2 * k > length) return Algorithm::rank;
   if (suits_tournament(layout)) return Algorithm::tournament;
   if (length >= limit.select_min_length && length >= k * limit.select_min_length_per_k &&
@@ -112,7 +117,8 @@ inline Algorithm choose_algorithm(const Layout& layout, uint32_t capacity) {
   if (length <= limit.rank_length_if_few && items <= limit.few_items && 2 * length <= capacity) {
     return Algorithm::rank;
   }
-  return length <= capacity ? Algorithm::merge : Algorithm::radix;
+  if (length > capacity) return Algorithm::radix;
+  return layout.rows <= limit.shared_rows ? Algorithm::pieces : Algorithm::merge;
 }
 
 }  // namespace cudatensor::sorting

@@ -4,6 +4,7 @@
 
 #include "kernels/early_launch.cuh"
 #include "kernels/sort/choice.hpp"
+#include "kernels/sort/runs.cuh"
 #include "tensor/cuda_check.cuh"
 
 namespace cudatensor::sorting {
@@ -19,6 +20,12 @@ struct BlockSort {
   static void rank(const Job<Bits>& job, const Stream& stream);
   static void spread(const Job<Bits>& job, const Stream& stream);
   static void merge(const Job<Bits>& job, const Stream& stream);
+};
+
+template <class Bits>
+struct RunSort {
+  static void pieces(const Job<Bits>& job, const Stream& stream);
+  static void merge_runs(const Job<Bits>& job, const Runs<Bits>& runs, const Stream& stream);
 };
 
 template <class Bits>
@@ -47,6 +54,7 @@ struct Grid {
   dim3 threads;
   size_t shared_bytes = 0;
   bool is_early = false;  ///< Only for a kernel that begins with take_turn().
+  uint32_t layers = 1;    ///< Of `blocks`, along grid y.
 };
 
 __device__ inline void take_turn() {
@@ -65,7 +73,7 @@ void launch(void (*kernel)(Parameters...), const Grid& grid, const Stream& strea
                "argsort: cannot reserve shared memory");
   }
   require(grid.blocks <= INT32_MAX, "argsort: the tensor is too large for one launch; split it");
-  const cudaLaunchConfig_t config{dim3(grid.blocks), grid.threads, grid.shared_bytes,
+  const cudaLaunchConfig_t config{dim3(grid.blocks, grid.layers), grid.threads, grid.shared_bytes,
                                   stream.handle()};
   if (grid.is_early) {
     launch_early(kernel, config, arguments...);

@@ -16,6 +16,7 @@ constexpr uint32_t kDigits = 1 << kDigitBits;
 constexpr uint32_t kThreads = kDigits;  // Each also looks after one digit.
 constexpr int kItems = 8;
 constexpr uint32_t kTileSize = kThreads * kItems;
+constexpr uint32_t kFewTiles = 8;
 template <class Bits>
 constexpr int kBlocksPerMultiprocessor = sizeof(Bits) <= 4 ? 4 : 2;
 
@@ -23,6 +24,9 @@ struct Counts {
   uint32_t tiles;     // In a row.
   uint32_t* by_tile;  // [rows, tiles, kDigits]: in the tile; once summed, in the tiles before it.
   uint32_t* by_row;   // [rows, kDigits]
+
+  // Each block then sums its row's counts for itself, which is quicker than a launch.
+  __host__ __device__ bool are_few() const { return tiles <= kFewTiles; }
 };
 
 template <class Bits>
@@ -60,6 +64,24 @@ struct Tile {
     for (int i = 0; i < kItems; ++i) {
       held[i] = start + i * kWarpSize < job.length ? from[i * kWarpSize] : kPadding<Entry<Bits>>;
     }
+  }
+
+  struct Totals {
+    uint32_t in_earlier_tiles;
+    uint32_t in_row;
+  };
+
+  __device__ Totals totals_of(uint32_t digit, const Counts& all) const {
+    if (!all.are_few()) return {counts[digit], all.by_row[size_t{row} * kDigits + digit]};
+    const uint32_t* const column = all.by_tile + size_t{row} * all.tiles * kDigits + digit;
+    Totals totals{};
+#pragma unroll
+    for (uint32_t tile = 0; tile < kFewTiles; ++tile) {
+      const uint32_t count = tile < all.tiles ? column[tile * kDigits] : 0;
+      totals.in_earlier_tiles += tile * kTileSize < first ? count : 0;
+      totals.in_row += count;
+    }
+    return totals;
   }
 
   uint32_t row;
@@ -130,14 +152,14 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Bits>)
   tile.load(job, pass, held);
 
   const uint32_t digit = threadIdx.x;
-  const uint32_t in_earlier_tiles = tile.counts[digit];
-  uint32_t lesser_in_row = counts.by_row[size_t{tile.row} * kDigits + digit];
-  Scan(scan).ExclusiveSum(lesser_in_row, lesser_in_row);
+  const auto totals = tile.totals_of(digit, counts);
+  uint32_t lesser_in_row;
+  Scan(scan).ExclusiveSum(totals.in_row, lesser_in_row);
 
   int ranks[kItems];
   int lesser_in_tile[1];
   Rank(shared.rank).RankKeys(held, ranks, pass, lesser_in_tile);
-  offsets[digit] = lesser_in_row + in_earlier_tiles - lesser_in_tile[0];
+  offsets[digit] = lesser_in_row + totals.in_earlier_tiles - lesser_in_tile[0];
   __syncthreads();
 
   // Through shared memory, so that neighbouring threads write to neighbouring places.
@@ -187,7 +209,7 @@ void RadixSort<Bits>::radix(const Job<Bits>& job, const Stream& stream) {
   for (int i = 0; i < kPasses; ++i) {
     pass = {pass.to, i + 1 < kPasses ? buffers + i % 2 * items : nullptr, i * kDigitBits};
     launch(count_digits<Bits>, each_tile, stream, job, pass, counts);
-    launch(sum_counts, each_digit, stream, counts);
+    if (!counts.are_few()) launch(sum_counts, each_digit, stream, counts);
     launch(move_entries<Bits>, each_tile, stream, job, pass, counts);
   }
 }

@@ -2,7 +2,7 @@
 // writes each part of its outputs.
 #include "kernels/sort/launch.cuh"
 #include "kernels/sort/softmax.hpp"
-#include "kernels/sort/warp.cuh"
+#include "kernels/warp.cuh"
 #include "tensor/allocation.hpp"
 
 namespace cudatensor::sorting {

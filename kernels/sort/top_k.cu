@@ -2,7 +2,7 @@
 // depends on the order that the items come in.
 #include "kernels/sort/block.cuh"
 #include "kernels/sort/launch.cuh"
-#include "kernels/sort/warp.cuh"
+#include "kernels/warp.cuh"
 #include "tensor/allocation.hpp"
 
 namespace cudatensor::sorting {
@@ -105,13 +105,18 @@ __device__ Crossing find_crossing(const uint32_t (&counts)[kDigits], uint32_t st
   return found;
 }
 
-// The items that a block selects among: a whole row, or k of its groups.
+// The items that a block selects among: a whole row, or k of its groups. The blocks along grid y
+// may share those groups out, and each then makes a run.
 template <class Bits>
 struct Field {
   uint32_t size;
   int log2_group_size;
   const int32_t* groups;  // [rows, k], in the order of their minima; or null.
   const Bits* minima;
+  Runs<Bits> runs;
+
+  __host__ __device__ uint32_t blocks() const { return runs.entries != nullptr ? kRuns : 1; }
+  __host__ __device__ uint32_t share() const { return blocks() > 1 ? size / kRuns : size; }
 
   // Each of the groups holds an entry up to this one.
   __device__ Entry<Bits> bound(uint32_t k) const {
@@ -124,14 +129,16 @@ struct Field {
 template <class Bits, class Visit>
 __device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Field<Bits>& field,
                             Visit visit) {
-  for (uint32_t first = threadIdx.x; first < field.size; first += kSelectLoads * blockDim.x) {
+  const uint32_t begin = blockIdx.y * field.share();
+  const uint32_t end = begin + field.share();
+  for (uint32_t first = begin + threadIdx.x; first < end; first += kSelectLoads * blockDim.x) {
     Entry<Bits> entries[kSelectLoads];
     load_entries(row, job.length, entries, [&](int load) -> uint32_t {
       const uint32_t i = first + load * blockDim.x;
       if (field.groups == nullptr) return i;
       const int shift = field.log2_group_size;
       const uint32_t group = field.groups[size_t{blockIdx.x} * job.k + min(i >> shift, job.k - 1)];
-      return i < field.size ? group << shift | (i & ((1U << shift) - 1)) : job.length;
+      return i < end ? group << shift | (i & ((1U << shift) - 1)) : job.length;
     });
 #pragma unroll
     for (const Entry<Bits> entry : entries) {
@@ -241,6 +248,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   }
   if (count > room) count = collect(find_bound(job, row, field, room));
   const T* sorted = rank_sort(candidates, candidates + room, count, threadIdx.x, blockDim.x);
+  if (field.blocks() > 1) return field.runs.write(sorted, count);
   write_sorted(row, sorted, job.k, threadIdx.x, blockDim.x);
 }
 
@@ -251,12 +259,12 @@ void select_among(const Job<Bits>& job, const Field<Bits>& field, const Stream& 
   const bool few_rows = job.rows <= 2U * device.multiprocessors;
   const uint32_t items_per_thread = few_rows ? kSelectLoads / 2 : 2 * kSelectLoads;
   const uint32_t threads = round_up(
-      std::clamp(field.size / items_per_thread, kMinSelectThreads, kMaxThreads), kWarpSize);
+      std::clamp(field.share() / items_per_thread, kMinSelectThreads, kMaxThreads), kWarpSize);
   const uint32_t wanted = (has_quick_bound(job.k, threads) ? kWarpSize : 2) * job.k;
   const uint32_t room =
       std::min(std::max(wanted, kMinCandidates), block_capacity(sizeof(Entry<Bits>), device) / 2);
   const Grid grid{job.rows, threads, 2 * room * sizeof(Entry<Bits>),
-                  job.is_inner || field.groups != nullptr};
+                  job.is_inner || field.groups != nullptr, field.blocks()};
   launch(select<Bits>, grid, stream, job, field, room);
 }
 
@@ -340,7 +348,15 @@ void TopK<Bits>::narrow(const Job<Bits>& job, const Stream& stream) {
 
   const Layout among_groups{job.rows, 1, groups, job.k, {groups}, {job.k}, {job.k}};
   CudaSort<Bits>::run({among_groups, {}, minima, best_minima, best_groups, true}, stream);
-  select_among(job, {job.k * size, log2_size, best_groups, best_minima}, stream);
+  Field<Bits> field{job.k * size, log2_size, best_groups, best_minima};
+  if (rows > kThresholds.shared_rows || field.size < kThresholds.shared_min_selected_among) {
+    return select_among(job, field, stream);
+  }
+  static_assert(kMinGroupSize % kRuns == 0, "the blocks' shares are equal");
+  Allocation run_memory;
+  field.runs = Runs<Bits>::make(rows, job.k, run_memory, stream);
+  select_among(job, field, stream);
+  RunSort<Bits>::merge_runs(job, field.runs, stream);
 }
 
 CUDATENSOR_INSTANTIATE_FOR_EACH_WIDTH(TopK);

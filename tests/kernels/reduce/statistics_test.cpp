@@ -12,6 +12,7 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kSeveralParts = 70'001;  // Of any type, on either backend.
+constexpr int kOneBlock = 16'384;      // The most that a GPU adds up from one origin.
 
 class Reduce : public ReduceFixture {};
 TEST_ON_BOTH_BACKENDS(Reduce);
@@ -127,6 +128,16 @@ TEST_P(Reduce, MergesThePartsOfEveryType) {
   }
 }
 
+TEST_P(Reduce, WholePlanesOfEveryTypeOnBothSidesOfOneBlock) {
+  for (size_t type = 0; type < kDTypeCount; ++type) {
+    for (const Data data : {Data::spread, Data::ties, Data::last_bits, Data::special}) {
+      const RandomItems items(static_cast<DType>(type), 2 * (kOneBlock + 1), data);
+      for (const int length : {1, 65, 1025, kOneBlock, kOneBlock + 1})
+        EXPECT_EQ(errors(items.view({2, length}), 1), "") << length;
+    }
+  }
+}
+
 TEST_P(Reduce, EachOfManyImagesHasItsOwnContent) {
   const RandomItems items(DType::uint8, 1024 * 6 * 40, Data::spread);
   std::vector<Rect> content(1024);
@@ -189,19 +200,23 @@ TEST_P(Reduce, TheVarianceDoesNotCancel) {
 }
 
 TEST_P(Reduce, AnOutlierInFrontDoesNotSpoilTheVariance) {
-  std::vector<float> items(1'000'000, 10000.1F);
-  items.front() = -0.3F;
-  const double expected = (double{10000.1F} + 0.3F) * std::sqrt(999'999.0) / 1e6;
-  EXPECT_NEAR(checked(items).std, expected, 1e-11 * expected);
+  for (const int count : {kOneBlock - 1, 1'000'000}) {
+    std::vector<float> items(count, 10000.1F);
+    items.front() = -0.3F;
+    const double expected = (double{10000.1F} + 0.3F) * std::sqrt(count - 1.0) / count;
+    EXPECT_NEAR(checked(items).std, expected, 1e-11 * expected);
+  }
 }
 
 TEST_P(Reduce, AConstantHasNoDeviationAtAll) {
-  EXPECT_EQ(checked(std::vector(kSeveralParts, 0.1)).std, 0);
-  EXPECT_EQ(checked(std::vector(kSeveralParts, 1e200)).std, 0);
-  EXPECT_EQ(checked(std::vector(kSeveralParts, 0.1F)).std, 0);
-  EXPECT_EQ(checked(std::vector(kSeveralParts, Float16(0.1F))).std, 0);
-  EXPECT_EQ(checked(std::vector(kSeveralParts, BFloat16(3e38F))).std, 0);
-  EXPECT_EQ(checked(std::vector(kSeveralParts, INT64_MAX)).std, 0);
+  for (const int count : {kOneBlock - 1, kSeveralParts}) {
+    EXPECT_EQ(checked(std::vector(count, 0.1)).std, 0);
+    EXPECT_EQ(checked(std::vector(count, 1e200)).std, 0);
+    EXPECT_EQ(checked(std::vector(count, 0.1F)).std, 0);
+    EXPECT_EQ(checked(std::vector(count, Float16(0.1F))).std, 0);
+    EXPECT_EQ(checked(std::vector(count, BFloat16(3e38F))).std, 0);
+    EXPECT_EQ(checked(std::vector(count, INT64_MAX)).std, 0);
+  }
 }
 
 TEST_P(Reduce, TheFirstNaNIsBothExtremes) {

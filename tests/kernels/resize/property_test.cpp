@@ -180,6 +180,32 @@ TEST_P(ResizeProperty, AFrameGivesTheSameBitsInABatchOfAnySize) {
   });
 }
 
+// A GPU has a kernel of its own from packed bytes to packed bytes, if few rows are skipped.
+TEST_P(ResizeProperty, InterleavedBytesAreThoseOfPlanes) {
+  check_property([&] {
+    drop_uploads();
+    std::vector<Frame> frames(draw(1, 3));
+    ResizeOptions options = draw_options();
+    options.antialias = false;
+    options.color = draw_from({Color::rgb, Color::bgr});
+    Size size{4, 1};
+    for (Frame& frame : frames) {
+      frame = draw_input(draw_from({formats::rgb, formats::bgrx, kXbgr})).frame;
+      frame.picture.color.full_range = true;
+      frame.orientation = {.mirror_x = draw_flag()};
+      size = {std::max(size.width, frame.area().width), std::max(size.height, frame.area().height)};
+    }
+    const auto scaled = [](int side) { return std::min(side * draw(3, 25) / 10 + 1, 600); };
+    size = {round_up(scaled(size.width), 4), scaled(size.height)};
+    const int spare_slots = draw(0, 1);
+
+    const auto pixels = run(frames, {size, DType::uint8, true, spare_slots}, options);
+    const auto planes = run(frames, {size, DType::uint8, false, spare_slots}, options);
+    for (size_t slot = 0; slot < planes.size(); ++slot)
+      RC_ASSERT(largest_difference(pixels[slot], planes[slot]) == 0);
+  });
+}
+
 // What component `c` of the video should hold at (x, y) of its own grid.
 double expected_video_sample(const std::vector<Grid>& rgb, const MutablePicture& video, int c,
                              int x, int y) {

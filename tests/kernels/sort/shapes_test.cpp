@@ -22,10 +22,10 @@ struct Size {
   uint32_t k;
 };
 
-constexpr Size kOneForEachKernel[] = {{3, 200, 200},       {1, 1100, 1100}, {6, 2100, 2100},
-                                      {1, 12'000, 12'000}, {5, 300, 4},     {5, 1100, 4},
-                                      {2, 3000, 70},       {2, 2100, 6},    {1, 33'000, 20},
-                                      {2, 20'001, 2},      {1, 17'000, 200}};
+constexpr Size kOneForEachKernel[] = {
+    {3, 200, 200},    {1, 1100, 1100},  {6, 2100, 2100},     {1, 12'000, 12'000}, {5, 300, 4},
+    {5, 1100, 4},     {2, 3000, 70},    {2, 2100, 6},        {1, 33'000, 20},     {2, 20'001, 2},
+    {1, 17'000, 200}, {33, 2100, 2100}, {1, 17'000, 17'000}, {1, 33'000, 513}};
 
 Algorithm algorithm_for(const Size& size) {
   return sorting::choose_algorithm({size.rows, 1, size.length, size.k}, kLargestBlock);
@@ -46,12 +46,14 @@ std::vector<std::pair<Size, Size>> borders() {
   const uint32_t many_rows = t.tournament_many_rows;
   return {
       longer({8, t.rank_length_if_few, t.rank_length_if_few}),
-      longer({4 * few_rows, t.rank_length, t.rank_length}),
-      more_kept({4 * few_rows, t.rank_length, t.rank_length / 2}),
+      longer({16 * few_rows, t.rank_length, t.rank_length}),
+      more_kept({16 * few_rows, t.rank_length, t.rank_length / 2}),
       longer({2, t.spread_min_length - 1, t.spread_min_length - 1}),
       longer({2, spread_length, spread_length}),
       longer({2, t.tournament_min_length - 1, 1}),
       {{few_rows, 64, 64}, {few_rows + 1, 64, 64}},
+      {{t.shared_rows, 3000, 3000}, {t.shared_rows + 1, 3000, 3000}},
+      longer({t.shared_rows + 1, kLargestBlock, kLargestBlock}),
       longer({2, kLargestBlock, kLargestBlock}),
       longer({2, t.tournament_if_few.max_length, 3}),
       {{many_rows - 1, 600, 32}, {many_rows, 600, 32}},
@@ -69,9 +71,10 @@ std::vector<std::pair<Size, Size>> borders() {
 TEST(ArgsortChoice, TheSmallSizesReachEveryAlgorithm) {
   std::set<Algorithm> reached;
   for (const Size& size : kOneForEachKernel) reached.insert(algorithm_for(size));
-  EXPECT_THAT(reached, testing::ElementsAre(Algorithm::rank, Algorithm::spread, Algorithm::merge,
-                                            Algorithm::radix, Algorithm::tournament,
-                                            Algorithm::select, Algorithm::narrow));
+  EXPECT_THAT(reached,
+              testing::ElementsAre(Algorithm::rank, Algorithm::spread, Algorithm::merge,
+                                   Algorithm::pieces, Algorithm::radix, Algorithm::tournament,
+                                   Algorithm::select, Algorithm::narrow));
 }
 
 TEST(ArgsortChoice, EachBorderPartsTwoAlgorithms) {
@@ -209,6 +212,14 @@ TEST_P(ArgsortShapes, RowsThatShareABlock) {
   check({701, 13, 13}, DType::float32, Items::few_values);
   check({401, 50, 20}, DType::int64, Items::any_bits);
   check({kThresholds.few_items / 33 + 1, 33, 33}, DType::uint16, Items::any_bits);
+}
+
+TEST_P(ArgsortShapes, LargeMergesStopAtK) {
+  for (const uint32_t k : {1U, sorting::kMergeItems, sorting::kMergeItems + 1, 40U}) {
+    check({kThresholds.few_items / 44 + 1, 44, k}, DType::float32, Items::few_values);
+  }
+  check({40, 5000, 1300}, DType::float32, Items::any_bits);
+  check({3, 9000, 2251}, DType::float32, Items::rising);
 }
 
 TEST_P(ArgsortShapes, LargeBatchesOfTopK) {

@@ -1,9 +1,13 @@
 // What the 32 lanes of a warp compute together. All must call, and all get their result.
+// Internal.
 #pragma once
 
-#include "kernels/sort/choice.hpp"
+#include <cstdint>
+#include <type_traits>
 
-namespace cudatensor::sorting {
+#include "kernels/warp_size.hpp"
+
+namespace cudatensor {
 
 inline constexpr unsigned kAllLanes = 0xffff'ffff;
 
@@ -14,11 +18,21 @@ __device__ inline uint64_t warp_id() {
   return uint64_t{blockIdx.x} * (blockDim.x / kWarpSize) + threadIdx.x / kWarpSize;
 }
 
+template <class T>
+__device__ T shuffle_xor(T value, int distance) {
+  if constexpr (sizeof(T) > sizeof(uint64_t)) {
+    const __uint128_t high = shuffle_xor(static_cast<uint64_t>(value >> 64), distance);
+    return high << 64 | shuffle_xor(static_cast<uint64_t>(value), distance);
+  } else {
+    return __shfl_xor_sync(kAllLanes, value, distance);
+  }
+}
+
 template <class T, class Combine>
 __device__ T warp_reduce(T value, Combine combine) {
 #pragma unroll
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
+    value = combine(value, shuffle_xor(value, distance));
   }
   return value;
 }
@@ -52,4 +66,4 @@ __device__ inline uint32_t warp_sum_before(uint32_t value) {
   return sum - value;
 }
 
-}  // namespace cudatensor::sorting
+}  // namespace cudatensor
