@@ -58,7 +58,8 @@ void Completion::release_up_to(const Event& ended, Lock& lock) {
   done.clear();
   lock.lock();
   releasing_ -= count;
-  released_.notify_all();
+  // Many sources may be waiting, and none of them for more than this.
+  if (pending_.size() + releasing_ <= kMaxPending) released_.notify_all();
 }
 
 void Completion::wait_for_fewer_than(size_t count, Lock& lock) {
