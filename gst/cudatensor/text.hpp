@@ -1,4 +1,4 @@
-// The text that users write: lists in properties, and files with one entry a line.
+// The text that users write: lists in properties, files with one entry a line, and names.
 #pragma once
 
 #include <string>
@@ -16,5 +16,11 @@ std::vector<double> parse_numbers(const char* property, std::string_view text);
 /// The lines of a UTF-8 file that are not blank, without a BOM or the spaces around them. Throws
 /// FileError if it cannot be read or is not text.
 std::vector<std::string> read_lines(const std::string& path);
+
+/// The URI with any password taken out.
+std::string without_password(std::string uri);
+
+/// One line of UTF-8, for a message or a log: control characters and stray bytes become \xNN.
+std::string printable(std::string_view text);
 
 }  // namespace cudatensor::gst

@@ -2,6 +2,7 @@
 
 #include "gst/cudatensor/caps.hpp"
 #include "gst/cudatensor/engine.hpp"
+#include "gst/cudatensor/text.hpp"
 
 namespace cudatensor::gst {
 
@@ -30,16 +31,24 @@ GstPad* Element::make_pad(const char* template_name, const char* name) {
 }
 
 GstFlowReturn Element::report_exception() const noexcept {
+  const auto post = [&](GQuark domain, gint code, const char* cause) {
+    GST_CAT_WARNING_OBJECT(category(), element(), "error: %s", printable(cause).c_str());
+    gst_element_message_full(element(), GST_MESSAGE_ERROR, domain, code,
+                             g_strdup(printable(cause).c_str()), nullptr, __FILE__, "guard",
+                             __LINE__);
+  };
   try {
     throw;
   } catch (const Flushing&) {
     return GST_FLOW_FLUSHING;
   } catch (const InvalidArgument& error) {
-    GST_ELEMENT_ERROR(element(), STREAM, FORMAT, ("%s", error.what()), (nullptr));
+    post(GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT, error.what());
   } catch (const FileError& error) {
-    GST_ELEMENT_ERROR(element(), RESOURCE, FAILED, ("%s", error.what()), (nullptr));
+    post(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED, error.what());
+  } catch (const std::bad_alloc&) {
+    post(GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_FAILED, "out of host memory");
   } catch (const std::exception& error) {
-    GST_ELEMENT_ERROR(element(), LIBRARY, FAILED, ("%s", error.what()), (nullptr));
+    post(GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_FAILED, error.what());
   }
   return GST_FLOW_ERROR;
 }

@@ -52,19 +52,4 @@ std::string iso_8601(int64_t microseconds) {
                 microseconds / 1000 % 1000, 'Z');
 }
 
-std::string without_password(std::string uri) {
-  // By hand, because a parser refuses the unescaped characters that passwords often hold.
-  const size_t scheme_end = uri.find("://");
-  if (scheme_end == std::string::npos || uri.starts_with("file:")) return uri;
-  // Many cameras take it as a parameter, in the query or even the path.
-  static GRegex* const parameter =
-      g_regex_new("(pas|pass|passwd|password|passphrase|pwd?|secret|token)=[^&]*",
-                  GRegexCompileFlags(G_REGEX_CASELESS | G_REGEX_RAW), GRegexMatchFlags{}, nullptr);
-  const size_t colon = uri.find(':', scheme_end + 3);
-  const size_t at = uri.rfind('@');
-  if (at != std::string::npos && colon < at) uri.erase(colon, at - colon);
-  return take_string(
-      g_regex_replace(parameter, uri.c_str(), -1, 0, "\\1=", GRegexMatchFlags{}, nullptr));
-}
-
 }  // namespace cudatensor::gst

@@ -32,7 +32,4 @@ std::optional<int> parse_source_left(GstEvent* event);
 /// `microseconds` since 1970 as UTC, to the millisecond.
 std::string iso_8601(int64_t microseconds);
 
-/// The URI with any password taken out.
-std::string without_password(std::string uri);
-
 }  // namespace cudatensor::gst

@@ -2,7 +2,7 @@
 
 #include "gst/cudatensor/caps.hpp"
 #include "gst/cudatensor/meta.hpp"
-#include "gst/elements/events.hpp"
+#include "gst/cudatensor/text.hpp"
 #include "kernels/resize/unpack.hpp"
 
 namespace cudatensor::gst {

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "gst/cudatensor/text.hpp"
 #include "gst/elements/analyzer.hpp"
 #include "gst/elements/match_gallery.hpp"
 #include "gst/elements/plugin.hpp"
@@ -108,7 +109,8 @@ class Match final : public Analyzer, public Configured<MatchSettings> {
   }
 
   void warn(const char* outcome, const std::string& cause) const {
-    GST_ELEMENT_WARNING(element(), RESOURCE, READ, ("%s: %s", outcome, cause.c_str()), (nullptr));
+    GST_ELEMENT_WARNING(element(), RESOURCE, READ, ("%s: %s", outcome, printable(cause).c_str()),
+                        (nullptr));
   }
 
   std::shared_ptr<const Settings> current_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "gst/cudatensor/text.hpp"
 #include "gst/elements/events.hpp"
 
 namespace cudatensor::gst {
@@ -141,7 +142,7 @@ GstStructure* to_structure(const char* name, const Json& object) {
   for (const auto& field : object.items()) {
     if (field.value().is_null()) continue;
     GValue value = to_value(field.value());
-    gst_structure_take_value(structure, field.key().c_str(), &value);
+    gst_structure_take_value(structure, printable(field.key()).c_str(), &value);
   }
   return structure;
 }

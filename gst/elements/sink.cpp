@@ -80,12 +80,13 @@ class Sink final : public Element, public Configured<SinkSettings> {
     require(std::count(tensors.begin(), tensors.end(), "") == 0, "tensors is \"", given->tensors,
             "\", in which a name is empty");
     input_ = InputStream(pad());
+    host_.emplace(Device::cpu(), SIZE_MAX);
     writer_ = Writer::open(given->location,
                            given->append ? OutputFile::Mode::append : OutputFile::Mode::replace,
-                           std::move(tensors));
+                           std::move(tensors), given->events != Events::none);
     writes_slots_ = given->events != Events::only;
-    if (given->events != Events::none) listen(given->location);
-    GST_CAT_INFO_OBJECT(category(), element(), "writing to %s", given->location.c_str());
+    if (given->events != Events::none) listen();
+    GST_CAT_INFO_OBJECT(category(), element(), "writing to %s", printable(given->location).c_str());
   }
 
   void stop() override {
@@ -96,8 +97,7 @@ class Sink final : public Element, public Configured<SinkSettings> {
  private:
   GstPad* pad() const { return GST_BASE_SINK_PAD(element()); }
 
-  void listen(const std::string& location) {
-    require(writer_->holds_events(), "events needs JSON Lines, and location is ", location);
+  void listen() {
     listener_.emplace(element(), [this, writer = writer_](const GstStructure* event) {
       guard([&] { writer->write_event(event); });
     });

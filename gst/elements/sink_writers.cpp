@@ -29,7 +29,6 @@ class JsonLines final : public Writer {
     append(tensors.empty() ? bare_lines(input, job) : json_lines(tensors));
   }
 
-  bool holds_events() const override { return true; }
   void write_event(const GstStructure* event) override { append(json_line(event)); }
 
  private:
@@ -110,13 +109,14 @@ class Png final : public Writer {
 }  // namespace
 
 std::unique_ptr<Writer> Writer::open(const std::string& location, OutputFile::Mode mode,
-                                     std::vector<std::string> tensors) {
+                                     std::vector<std::string> tensors, bool with_events) {
   require(!location.empty(), "location is empty; give a file, or - for standard output");
   const std::string lower = take_string(g_ascii_strdown(location.c_str(), -1));
   const bool is_png = lower.ends_with(".png");
   if (!is_png && !lower.ends_with(".npy"))
     return std::make_unique<JsonLines>(location, mode, std::move(tensors));
 
+  require(!with_events, "events needs JSON Lines, and location is ", location);
   require(tensors.size() <= 1, "tensors names ", tensors.size(), " tensors, and ", location,
           " holds one");
   const std::string name = tensors.empty() ? "" : tensors.front();

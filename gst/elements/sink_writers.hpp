@@ -13,15 +13,14 @@ namespace cudatensor::gst {
 class Writer {
  public:
   /// Opens the file, of the kind that its name ends in. `tensors` may be empty, for the default.
+  /// Throws, with the file untouched, if that kind cannot hold what is asked for.
   static std::unique_ptr<Writer> open(const std::string& location, OutputFile::Mode mode,
-                                      std::vector<std::string> tensors);
+                                      std::vector<std::string> tensors, bool with_events);
 
   virtual ~Writer() = default;
 
   /// `job` is on the CPU.
   virtual void write(const Input& input, Job& job) = 0;
-
-  virtual bool holds_events() const { return false; }
 
   /// Any thread may call this, even during write().
   virtual void write_event(const GstStructure* /*event*/) {}

@@ -1,6 +1,7 @@
 // A thread of the element's own makes each connection, watches it, and takes it down.
 #include <thread>
 
+#include "gst/cudatensor/text.hpp"
 #include "gst/elements/events.hpp"
 #include "gst/elements/plugin.hpp"
 #include "gst/elements/urisrc_connection.hpp"
@@ -89,7 +90,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
 
   // Lasts as long as the connection does.
   std::optional<Failure> connect(Decoding decoding) {
-    GST_CAT_DEBUG_OBJECT(category(), element(), "opening %s", address_->name.c_str());
+    GST_CAT_DEBUG_OBJECT(category(), element(), "opening %s", printable(address_->name).c_str());
     const bool may_stall = given_->stall_timeout > 0;
     watch_.begin_connection(
         Watch::duration_of(may_stall ? given_->stall_timeout : GST_CLOCK_TIME_NONE),
@@ -109,7 +110,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   }
 
   void report(const Failure& failure) {
-    GST_CAT_INFO_OBJECT(category(), element(), "%s: %s", address_->name.c_str(),
+    GST_CAT_INFO_OBJECT(category(), element(), "%s: %s", printable(address_->name).c_str(),
                         failure.reason.c_str());
     if (failure.blames_gpu) {
       post(element(), GST_MESSAGE_WARNING, address_->name + " is left to a decoder on the CPU",

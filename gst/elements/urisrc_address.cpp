@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "gst/elements/events.hpp"
+#include "gst/cudatensor/ref.hpp"
+#include "gst/cudatensor/text.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -57,7 +58,7 @@ std::string Address::censor(std::string text) const {
   std::string censored;
   for (std::string word; words >> word;)
     censored += concat(censored.empty() ? "" : " ", without_password(word));
-  return censored;
+  return printable(censored);
 }
 
 }  // namespace cudatensor::gst

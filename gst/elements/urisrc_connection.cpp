@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "gst/cudatensor/text.hpp"
 #include "gst/cudatensor/upstream_cuda.hpp"
 #include "tensor/error.hpp"
 
@@ -212,8 +213,8 @@ Failure Connection::failure_of(GstMessage* message) const {
 void post(GstElement* element, GstMessageType type, const std::string& name,
           const Failure& failure) {
   gst_element_message_full(element, type, failure.domain, failure.code,
-                           g_strconcat(name.c_str(), ": ", failure.reason.c_str(), nullptr),
-                           nullptr, __FILE__, GST_FUNCTION, __LINE__);
+                           g_strdup(printable(name + ": " + failure.reason).c_str()), nullptr,
+                           __FILE__, GST_FUNCTION, __LINE__);
 }
 
 }  // namespace cudatensor::gst

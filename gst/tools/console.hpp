@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "gst/cudatensor/text.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -21,8 +22,8 @@ class Console {
 
   template <class... Parts>
   void say(const Parts&... parts) const {
-    std::cerr << concat(progress_.empty() ? "" : kClearLine, "cudatensor-resize: ", parts..., '\n',
-                        progress_);
+    std::cerr << concat(progress_.empty() ? "" : kClearLine,
+                        "cudatensor-resize: ", printable(concat(parts...)), '\n', progress_);
   }
 
   void show_progress(size_t done, size_t total) {

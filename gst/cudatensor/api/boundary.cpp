@@ -1,12 +1,14 @@
 #include "gst/cudatensor/api/boundary.hpp"
 
+#include "gst/cudatensor/text.hpp"
+
 GQuark gst_cuda_tensor_error_quark() { return g_quark_from_static_string("gst-cuda-tensor-error"); }
 
 namespace cudatensor::gst {
 
 void report_exception(GError** error) noexcept {
   const auto report = [&](GstCudaTensorError code, const char* message) {
-    g_set_error_literal(error, GST_CUDA_TENSOR_ERROR, code, message);
+    g_set_error_literal(error, GST_CUDA_TENSOR_ERROR, code, printable(message).c_str());
   };
   try {
     throw;
