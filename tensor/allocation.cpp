@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tensor/error.hpp"
+#include "tensor/faults.hpp"
 #include "tensor/runtime.hpp"
 
 namespace cudatensor {
@@ -13,7 +14,9 @@ Block::Block(size_t bytes, const Device& device, MemorySpace space, Stream strea
       space_(space),
       stream_(std::move(stream)),
       capacity_(std::max<size_t>(bytes, 1)),
-      data_(device.runtime().allocate(capacity_, space, stream_.handle())) {}
+      data_(device.runtime().allocate(capacity_, space, stream_.handle())) {
+  ++faults::detail::blocks;
+}
 
 Block::Block(void* data, size_t bytes, Stream stream, std::shared_ptr<void> owner)
     : device_(stream.device()),
@@ -29,7 +32,9 @@ Block::~Block() {
   } catch (const CudaError&) {
     // The context is lost, and with it the work that we would have waited for.
   }
-  if (space_) device_.runtime().deallocate(data_, *space_, stream_.handle());
+  if (!space_) return;
+  device_.runtime().deallocate(data_, *space_, stream_.handle());
+  --faults::detail::blocks;
 }
 
 void Block::keep_until(const Event& event) {

@@ -9,6 +9,7 @@ tensor_sources = files(
   'copy.cpp',
   'device.cpp',
   'dtype.cpp',
+  'faults.cpp',
   'files.cpp',
   'npy.cpp',
   'output_file.cpp',

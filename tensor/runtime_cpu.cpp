@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "tensor/error.hpp"
+#include "tensor/faults.hpp"
 #include "tensor/runtime.hpp"
 
 namespace cudatensor {
@@ -16,7 +17,8 @@ class CpuRuntime final : public Runtime {
 
   void* allocate(size_t bytes, MemorySpace /*space*/, CUstream_st* /*stream*/) override {
     const size_t rounded = round_up(bytes, kAlignment);
-    void* data = rounded >= bytes ? std::aligned_alloc(kAlignment, rounded) : nullptr;
+    void* data =
+        rounded >= bytes && !faults::is_due() ? std::aligned_alloc(kAlignment, rounded) : nullptr;
     if (data == nullptr) throw Error(concat("out of host memory for ", bytes, " bytes"));
     return data;
   }
