@@ -1,5 +1,4 @@
 #include <cuda.h>
-#include <dlfcn.h>
 
 #include <map>
 #include <mutex>
@@ -8,32 +7,28 @@
 
 #include "tensor/cuda_check.cuh"
 #include "tensor/runtime.hpp"
+#include "tensor/shared_library.hpp"
 
 namespace cudatensor {
 namespace {
 
-// The driver calls that the runtime API lacks. They are looked up, and not linked, so that the
-// library loads where there is no driver.
+// The driver calls that the runtime API lacks.
 class Driver {
-  void* library_ = dlopen("libcuda.so.1", RTLD_NOW);
-
-  template <class Function>
-  Function* find(const char* name) const {
-    if (library_ == nullptr) throw CudaError(concat("no NVIDIA driver is installed: ", dlerror()));
-    return reinterpret_cast<Function*>(dlsym(library_, name));
-  }
+  SharedLibrary library_ = nvidia_driver();
 
  public:
-  decltype(cuCtxPushCurrent)* push = find<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent_v2");
-  decltype(cuCtxPopCurrent)* pop = find<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2");
+  decltype(cuCtxPushCurrent)* push =
+      library_.find<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent_v2");
+  decltype(cuCtxPopCurrent)* pop = library_.find<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2");
   decltype(cuDevicePrimaryCtxRetain)* retain_primary =
-      find<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
-  decltype(cuGetErrorString)* describe = find<decltype(cuGetErrorString)>("cuGetErrorString");
+      library_.find<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+  decltype(cuGetErrorString)* describe =
+      library_.find<decltype(cuGetErrorString)>("cuGetErrorString");
 
   void check(CUresult status, const char* what) const {
     if (status == CUDA_SUCCESS) return;
-    const char* cause = "unknown error";
-    describe(status, &cause);
+    const char* cause = nullptr;
+    if (describe(status, &cause) != CUDA_SUCCESS) cause = "unknown error";
     throw CudaError(concat(what, ": ", cause));
   }
 };
@@ -57,6 +52,8 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
     info_.name = card.name;
     info_.multiprocessors = card.multiProcessorCount;
     info_.max_shared_memory = card.sharedMemPerBlockOptin;
+    if (card.memoryPoolsSupported == 0)
+      throw CudaError(concat("the ", card.name, " has no stream-ordered memory under this driver"));
 
     cudaFuncAttributes attributes{};
     check_cuda(cudaFuncGetAttributes(&attributes, probe), "this build cannot run on the ",

@@ -1,5 +1,4 @@
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
 #include <memory>
 #include <mutex>
@@ -7,7 +6,9 @@
 #include "kernels/linalg/product.hpp"
 #include "tensor/allocation.hpp"
 #include "tensor/error.hpp"
+#include "tensor/faults.hpp"
 #include "tensor/runtime.hpp"
+#include "tensor/shared_library.hpp"
 
 namespace cudatensor::linalg {
 namespace {
@@ -15,18 +16,11 @@ namespace {
 // What cuBLAS's manual advises for Hopper. Given this, it allocates nothing for each call.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
 
-// Looked up, and not linked, so that everything else works where cuBLAS is not installed.
 class Cublas {
-  void* library_ = dlopen(concat("libcublas.so.", CUBLAS_VER_MAJOR).c_str(), RTLD_NOW);
-
-  template <class Function>
-  Function* find(const char* name) const {
-    if (library_ == nullptr) throw CudaError(concat("matmul needs cuBLAS: ", dlerror()));
-    return reinterpret_cast<Function*>(dlsym(library_, name));
-  }
+  SharedLibrary library_{concat("libcublas.so.", CUBLAS_VER_MAJOR), "matmul needs cuBLAS"};
 
  public:
-#define CUDATENSOR_FIND(member, name) decltype(name)* member = find<decltype(name)>(#name)
+#define CUDATENSOR_FIND(member, name) decltype(name)* member = library_.find<decltype(name)>(#name)
   CUDATENSOR_FIND(create, cublasCreate_v2);
   CUDATENSOR_FIND(destroy, cublasDestroy_v2);
   CUDATENSOR_FIND(set_math, cublasSetMathMode);
@@ -37,6 +31,7 @@ class Cublas {
 #undef CUDATENSOR_FIND
 
   void check(cublasStatus_t status, const char* what) const {
+    if (faults::is_due()) status = CUBLAS_STATUS_ALLOC_FAILED;
     if (status != CUBLAS_STATUS_SUCCESS) {
       throw CudaError(concat("matmul: cuBLAS cannot ", what, ": ", describe(status)));
     }
@@ -50,15 +45,21 @@ const Cublas& cublas() {
 
 // One for each context. It remembers a stream, so calls take turns.
 struct Handle {
-  Handle() {
-    cublas().check(cublas().create(&raw), "start");
-    cublas().set_math(raw, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-  }
+  Handle() = default;
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
-  ~Handle() { cublas().destroy(raw); }
+  ~Handle() {
+    if (raw != nullptr) cublas().destroy(raw);
+  }
 
-  static std::shared_ptr<void> make() { return std::make_shared<Handle>(); }
+  static std::shared_ptr<void> make() {
+    const Cublas& calls = cublas();
+    auto handle = std::make_shared<Handle>();
+    calls.check(calls.create(&handle->raw), "start");
+    calls.check(calls.set_math(handle->raw, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+                "sum in full precision");
+    return handle;
+  }
 
   cublasHandle_t raw = nullptr;
   std::mutex mutex;

@@ -1,22 +1,20 @@
 #include "gst/cudatensor/api/streams.hpp"
 
-#include <dlfcn.h>
-
 #include <map>
 
 #include "gst/cudatensor/api/boundary.hpp"
 #include "gst/cudatensor/upstream_cuda.hpp"
+#include "tensor/shared_library.hpp"
 
 using namespace cudatensor;
 using namespace cudatensor::gst;
 
 namespace {
 
-// For a default stream, the current context; null if there is none. There is a GPU by now, so the
-// driver is loaded.
+// For a default stream, the current context; null if there is none.
 CUctx_st* context_of(CUstream_st* stream) {
-  static const auto get_context = reinterpret_cast<int (*)(CUstream_st*, CUctx_st**)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamGetCtx"));
+  static const auto get_context =
+      nvidia_driver().find<int(CUstream_st*, CUctx_st**)>("cuStreamGetCtx");
   CUctx_st* context = nullptr;
   return get_context(stream, &context) == 0 ? context : nullptr;
 }
