@@ -21,7 +21,9 @@ std::string type_code(DType dtype) {
 std::optional<DType> dtype_of_code(const std::string& code) {
   for (size_t i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
-    if (dtype != DType::bfloat16 && type_code(dtype) == code) return dtype;
+    // Writers other than NumPy give single bytes an order too.
+    const std::string own = type_code(dtype);
+    if (dtype != DType::bfloat16 && (code == own || code == '<' + own.substr(1))) return dtype;
   }
   return std::nullopt;
 }
@@ -91,20 +93,22 @@ NpyHeader read_npy_header(std::istream& in, const std::string& name) {
   const std::string text = read(length);
   header.size = static_cast<int64_t>(kMagic.size()) + 2 + length_bytes(header.version) + length;
 
-  const auto field = [&](const std::string& key, const std::string& value) {
+  static const std::regex kDescr("'descr': {0,9}'([ -&(-~]{1,16})'");
+  static const std::regex kOrder("'fortran_order': {0,9}(True|False)");
+  static const std::regex kShape(R"('shape': {0,9}\(((?: ?[0-9]{1,18}(?:, ?|(?=\)))){0,8})\))");
+  const auto field = [&](const char* key, const std::regex& pattern) {
     std::smatch match;
-    expect(std::regex_search(text, match, std::regex("'" + key + "': {0,9}" + value)),
-           "its header has no plain ", key);
+    expect(std::regex_search(text, match, pattern), "its header has no plain ", key);
     return match.str(1);
   };
-  const std::string code = field("descr", "'([ -&(-~]{1,16})'");
+  const std::string code = field("descr", kDescr);
   header.big_endian = code[0] == '>';
   const auto dtype = dtype_of_code(header.big_endian ? concat('<', code.substr(1)) : code);
   expect(dtype.has_value(), "its type is ", code, "; save integers or floats of up to 64 bits");
   header.dtype = *dtype;
-  header.fortran_order = field("fortran_order", "(True|False)") == "True";
+  header.fortran_order = field("fortran_order", kOrder) == "True";
 
-  std::istringstream sizes(field("shape", R"(\(((?: ?[0-9]{1,18}(?:, ?|(?=\)))){0,8})\))"));
+  std::istringstream sizes(field("shape", kShape));
   for (int64_t size = 0; sizes >> size; sizes.ignore()) header.shape.push_back(size);
   try {
     header.file_size();

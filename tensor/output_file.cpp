@@ -1,10 +1,12 @@
 #include "tensor/output_file.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <system_error>
 
 #include "tensor/error.hpp"
@@ -13,13 +15,36 @@ namespace cudatensor {
 namespace {
 
 // Returns 0, or the error that stopped it; `bytes` is then what is left.
-int write_all(int descriptor, std::string_view& bytes) {
+int write_until_error(int descriptor, std::string_view& bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return errno;
-    if (written > 0) bytes.remove_prefix(written);
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      // Whoever shares standard output may have made it non-blocking.
+      pollfd wanted{descriptor, POLLOUT, 0};
+      poll(&wanted, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
   }
   return 0;
+}
+
+// The same, without the signal that a closed pipe or a limit on the file's size sends the writing
+// thread. It would end the process, whose handlers are not a library's to change.
+int write_all(int descriptor, std::string_view& bytes) {
+  sigset_t fatal;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, SIGPIPE);
+  sigaddset(&fatal, SIGXFSZ);
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &fatal, &before);
+  const int error = write_until_error(descriptor, bytes);
+  const timespec at_once{};
+  if (error == EPIPE || error == EFBIG) sigtimedwait(&fatal, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return error;
 }
 
 }  // namespace

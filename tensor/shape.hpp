@@ -38,12 +38,17 @@ class Shape {
   /// The number of items. Throws on a negative size, or if their bytes might overflow.
   int64_t count() const {
     int64_t count = 1;
+    bool is_empty = false;  // Its strides must not overflow either.
     for (const int64_t size : *this) {
-      require(size >= 0, "the shape ", *this, " has a negative size");
+      if (size == 0) {
+        is_empty = true;
+        continue;
+      }
+      require(size > 0, "the shape ", *this, " has a negative size");
       require(!__builtin_mul_overflow(count, size, &count) && count <= INT64_MAX / 16, "the shape ",
               *this, " has too many items to address");
     }
-    return count;
+    return is_empty ? 0 : count;
   }
 
   /// The strides, in items, of a dense tensor in C order.

@@ -94,6 +94,8 @@ int main(int argc, char** argv) {
   std::setlocale(LC_CTYPE, "");
   // A limit on the size of files is then an error like a full disk, after which we can tidy up.
   std::signal(SIGXFSZ, SIG_IGN);
+  // The pictures are still wanted when no one reads the messages.
+  std::signal(SIGPIPE, SIG_IGN);
   gst_init(nullptr, nullptr);
   Console console;
   try {

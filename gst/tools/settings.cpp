@@ -1,12 +1,12 @@
 #include "gst/tools/settings.hpp"
 
-#include <iostream>
 #include <map>
 #include <set>
 
 #include "gst/cudatensor/shared_tensor.hpp"
 #include "gst/tools/codecs.hpp"
 #include "gst/tools/command_line.hpp"
+#include "tensor/output_file.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -92,7 +92,7 @@ std::optional<Settings> Settings::parse(std::span<char*> arguments, GstElement* 
        }});
   parse_command_line(arguments, options);
   if (!answer.empty()) {
-    std::cout << answer;
+    OutputFile("-", OutputFile::Mode::append).append(answer);
     return std::nullopt;
   }
 

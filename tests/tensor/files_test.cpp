@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
+#include "tensor/output_file.hpp"
+#include "tensor/shared_library.hpp"
 #include "tests/support/backend.hpp"
 #include "tests/support/scattered.hpp"
 
@@ -66,6 +69,50 @@ TEST_P(Files, ErrorsNameTheFile) {
   write_shape("(99999999999, 99999999999)");
   EXPECT_THAT(load, FailsWith(path + " is not a usable .npy file"));
   EXPECT_THAT([] { read_npy("/"); }, FailsWith("cannot read /: Is a directory"));
+}
+
+class HostFiles : public Files {};
+CUDATENSOR_TEST_ON(HostFiles, "cpu");
+
+TEST_P(HostFiles, BytesMayNameAByteOrder) {
+  for (const char order : {'|', '<', '>'}) {
+    write_npy(concat("'descr': '", order, "u1', 'fortran_order': False, 'shape': (2,)"), "\1\2");
+    EXPECT_THAT(to_host(load_npy<uint8_t, 1>(path, stream())), ElementsAre(1, 2));
+  }
+}
+
+TEST_P(HostFiles, AnEmptyShapeMustBeAddressableToo) {
+  write_npy("'descr': '<f4', 'fortran_order': False, 'shape': (0, 99999999999, 99999999999)", "");
+  EXPECT_THAT([&] { read_npy(path); }, FailsWith(path + " is not a usable .npy file"));
+}
+
+TEST_P(HostFiles, AFileCutAnywhereIsRefused) {
+  write_npy("'descr': '<f4', 'fortran_order': False, 'shape': (2,)", "12345678");
+  for (auto size = std::filesystem::file_size(path); size > 0;) {
+    std::filesystem::resize_file(path, --size);
+    EXPECT_THAT([&] { read_npy(path); }, FailsWith(path + " is ")) << size;
+  }
+}
+
+TEST_P(HostFiles, AClosedPipeIsAnErrorAndLeavesTheSignalsAsTheyWere) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  OutputFile file(concat("/dev/fd/", ends[1]), OutputFile::Mode::append);
+  for (const int end : ends) close(end);
+  const auto handler = std::signal(SIGPIPE, SIG_DFL);
+  EXPECT_THAT([&] { file.append("lost"); }, FailsWith("Broken pipe"));
+  EXPECT_EQ(std::signal(SIGPIPE, handler), SIG_DFL);
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  EXPECT_EQ(sigismember(&blocked, SIGPIPE), 0);
+}
+
+TEST(SharedLibrary, NamesWhatIsMissing) {
+  EXPECT_THAT([] { SharedLibrary("libabsent.so.1", "it is needed"); },
+              FailsWith("it is needed: libabsent.so.1"));
+  const SharedLibrary maths("libm.so.6", "it is needed");
+  EXPECT_EQ(maths.find<double(double)>("sqrt")(9), 3);
+  EXPECT_THAT([&] { maths.find<void()>("absent"); }, FailsWith("libm.so.6 has no absent"));
 }
 
 }  // namespace
