@@ -10,12 +10,15 @@
 #include "gst/cudatensor/ref.hpp"
 #include "gst/cudatensor/text.hpp"
 #include "tensor/error.hpp"
+#include "tensor/output_file.hpp"
 
 namespace {
 
 using namespace std::chrono_literals;
 using cudatensor::concat;
 using cudatensor::Error;
+using cudatensor::OutputFile;
+using cudatensor::gst::printable;
 using cudatensor::gst::Ref;
 
 // Each gate is named after its alarm. Levels are from 0 to 255, and times in nanoseconds.
@@ -92,7 +95,8 @@ void print_event(const GstStructure* fields) {
     return value != nullptr ? value : "";
   };
   const auto print = [&](const std::string& what, const auto&... detail) {
-    std::cout << concat(text("time"), "  ", what, "  ", text("name"), detail...) << std::endl;
+    const std::string line = concat(text("time"), "  ", what, "  ", text("name"), detail...);
+    OutputFile("-", OutputFile::Mode::append).append(printable(line) + '\n');
   };
   double value = 0;
   gst_structure_get_double(fields, "value", &value);
@@ -168,6 +172,9 @@ class Watcher {
     }
     if (gst_object_has_as_ancestor(message->src, GST_OBJECT(pipeline_.get())))
       throw Error(text_of(message));
+    const auto has_failed = [](const auto& item) { return !item.second; };
+    if (!cameras_.empty() && std::all_of(cameras_.begin(), cameras_.end(), has_failed))
+      throw Error("nothing in the list can be played");
   }
 
   Ref<GstElement> pipeline_;
