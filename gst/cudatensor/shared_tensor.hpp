@@ -53,9 +53,31 @@ struct SharedTensor {
   TensorType type;
   std::shared_ptr<Storage> storage;
   size_t offset = 0;  ///< Into the storage, in bytes.
-  SlotTable slots;    ///< Null: each row is a valid slot.
+  SlotTable slots;    ///< Null: each row is a valid slot. An image has one.
   std::optional<ImageInfo> image;
   Labels labels;  ///< If set, the items are indices that stand for these.
+
+  /// Without a table: the slot of row 0, from which the others are numbered on. A slot takes some
+  /// 200 bytes and a row may take one, so they are not listed.
+  std::shared_ptr<const Slot> first_slot;
+
+  int64_t slot_count() const {
+    if (slots) return std::ssize(*slots);
+    return type.shape.rank() == 1 ? 1 : type.shape[0];
+  }
+
+  Slot slot(int64_t row) const {
+    if (slots) return (*slots)[row];
+    Slot numbered = first_slot ? *first_slot : Slot{};
+    numbered.frame += row;
+    numbered.discont &= row == 0;
+    return numbered;
+  }
+
+  void share_slots_of(const SharedTensor& input) {
+    slots = input.slots;
+    first_slot = input.first_slot;
+  }
 
   /// In the storage's own place, and perhaps not yet written.
   AnyTensor view() const { return {storage->data() + offset, type.dtype, type.shape}; }

@@ -35,11 +35,10 @@ std::vector<SharedTensor> Analyzer::allocate(std::vector<SharedTensor> results,
     bytes += round_up<size_t>(result.type.bytes(), kAlignment);
   }
   const auto storage = job.allocate_output(bytes);
-  if (std::ssize(*input.slots) < input.type.shape[0])
-    zero_bytes(storage->data(), bytes, job.stream());
+  if (input.slot_count() < input.type.shape[0]) zero_bytes(storage->data(), bytes, job.stream());
   for (SharedTensor& result : results) {
     result.storage = storage;
-    result.slots = input.slots;
+    result.share_slots_of(input);
   }
   return results;
 }

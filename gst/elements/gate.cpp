@@ -41,35 +41,34 @@ struct GateSettings {
   bool matches(double value) const { return min <= value && value <= max; }
 };
 
-/// One frame's value.
-struct Reading {
-  const Slot* slot;
-  double value;
-};
+bool is_region_of(const Slot& slot, const Slot& frame) {
+  return slot.region && slot.source == frame.source && slot.frame == frame.frame;
+}
 
-// Blocks until the tensor is on the host. Of a frame's regions, one that matches speaks for all.
-std::vector<Reading> readings_of(const SharedTensor& tensor, const GateSettings& settings) {
+// Calls `use` with each frame's slot and value. Blocks until the tensor is on the host. Of a
+// frame's regions, one that matches speaks for all.
+template <class Use>
+void for_each_frame(const SharedTensor& tensor, const GateSettings& settings, const Use& use) {
   const Shape& shape = tensor.type.shape;
   const int64_t row_size = shape.axes(1, shape.rank()).count();
   require(settings.index < row_size, "index is ", settings.index, ", and a row of ",
           tensor.name.empty() ? "the payload" : tensor.name, ' ', shape, " ends at ", row_size - 1);
   const void* items = tensor.host_view().data();
-
-  std::vector<Reading> readings;
-  int64_t position = settings.index;
-  for (const Slot& slot : *tensor.slots) {
-    const double value = visit_dtype(tensor.type.dtype, [&](auto item) {
-      return static_cast<double>(static_cast<const decltype(item)*>(items)[position]);
+  const auto value_of = [&](int64_t row) {
+    return visit_dtype(tensor.type.dtype, [&](auto item) {
+      return static_cast<double>(
+          static_cast<const decltype(item)*>(items)[row * row_size + settings.index]);
     });
-    position += row_size;
-    if (readings.empty() || !slot.region || readings.back().slot->source != slot.source ||
-        readings.back().slot->frame != slot.frame) {
-      readings.push_back({&slot, value});
-    } else if (!settings.matches(readings.back().value) && !std::isnan(value)) {
-      readings.back().value = value;
+  };
+
+  for (int64_t row = 0; row < tensor.slot_count();) {
+    const Slot slot = tensor.slot(row);
+    double value = value_of(row);
+    while (++row < tensor.slot_count() && is_region_of(tensor.slot(row), slot)) {
+      if (!settings.matches(value) && !std::isnan(value_of(row))) value = value_of(row);
     }
+    use(slot, value);
   }
-  return readings;
 }
 
 class Gate final : public Filter, public Configured<GateSettings> {
@@ -116,11 +115,11 @@ class Gate final : public Filter, public Configured<GateSettings> {
     Job job(engine(), sink_pad_);
     const SharedTensor tensor = input.tensor(given.tensor, job);
     bool any_open = false;
-    for (const auto& [slot, value] : readings_of(tensor, given)) {
-      Source& source = source_of(*slot);
-      if (!std::isnan(value)) observe(source, *slot, value, given);
+    for_each_frame(tensor, given, [&](const Slot& slot, double value) {
+      Source& source = source_of(slot);
+      if (!std::isnan(value)) observe(source, slot, value, given);
       any_open |= source.state.is_open();
-    }
+    });
     return any_open;
   }
 

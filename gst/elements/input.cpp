@@ -44,16 +44,11 @@ SharedTensor Input::tensor(const std::string& name, Job& job) const {
 }
 
 SharedTensor Input::with_slots(SharedTensor tensor) const {
-  if (tensor.slots) return tensor;
+  if (tensor.slots || tensor.first_slot) return tensor;
   tensor.type.shape = in_rows(tensor.type.shape);
-  const int64_t rows = tensor.type.shape[0];
-  std::vector<Slot> slots(rows, arrival_);
-  const int64_t first = tensor_ ? rows_before_ : arrival_.frame * rows;
-  for (int64_t row = 0; row < rows; ++row) {
-    slots[row].frame = first + row;
-    slots[row].discont = arrival_.discont && row == 0;
-  }
-  tensor.slots = std::make_shared<const std::vector<Slot>>(std::move(slots));
+  Slot first = arrival_;
+  first.frame = tensor_ ? rows_before_ : arrival_.frame * tensor.type.shape[0];
+  tensor.first_slot = std::make_shared<const Slot>(std::move(first));
   return tensor;
 }
 
@@ -111,7 +106,10 @@ void InputStream::follow(GstEvent* event) {
   }
 }
 
-void InputStream::set_caps(const GstCaps* caps) {
+void InputStream::set_caps(GstCaps* caps) {
+  // GStreamer offers refused caps again before each later event and buffer.
+  if (refused_caps_ && gst_caps_is_strictly_equal(caps, refused_caps_.get())) throw Flushing();
+  refused_caps_ = Ref<GstCaps>::share(caps);
   kind_ = {};
   const GstStructure* fields = gst_caps_get_structure(caps, 0);
   if (gst_structure_has_name(fields, kTensorMedia)) {
@@ -121,6 +119,7 @@ void InputStream::set_caps(const GstCaps* caps) {
   } else {
     kind_ = std::make_shared<const VideoFormat>(caps);
   }
+  refused_caps_ = {};
 }
 
 void InputStream::set_name(const std::string& name) {

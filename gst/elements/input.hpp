@@ -23,8 +23,8 @@ class Input {
   std::span<const VideoFrame> frames() const;
 
   /// The attached tensor or the payload of that name; "payload" always names the latter. With no
-  /// name, `image` if it is attached, else the payload. It has a slot table. Throws, listing what
-  /// there is, if it is missing.
+  /// name, `image` if it is attached, else the payload. If it came without slots, its rows are
+  /// numbered on. Throws, listing what there is, if it is missing.
   SharedTensor tensor(const std::string& name, Job& job) const;
 
   /// The buffer, ready to take meta and be passed on.
@@ -49,7 +49,7 @@ class InputStream {
  public:
   explicit InputStream(GstPad* pad, int source = 0) : pad_(pad), source_(source) {}
 
-  /// Throws on caps that cannot be used.
+  /// Throws on caps that cannot be used; the same caps again throw what is no new error.
   void follow(GstEvent* event);
 
   /// Throws on a buffer that does not fit the caps.
@@ -69,12 +69,13 @@ class InputStream {
   };
   using Video = std::shared_ptr<const VideoFormat>;
 
-  void set_caps(const GstCaps* caps);
+  void set_caps(GstCaps* caps);
   Slot arrive(GstBuffer* buffer);
 
   GstPad* pad_;
   int source_;
   std::variant<std::monostate, Video, Batch, TensorType> kind_;
+  Ref<GstCaps> refused_caps_;
   GstSegment segment_{};
   Orientation orientation_;
   std::string given_name_;

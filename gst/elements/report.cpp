@@ -50,37 +50,48 @@ Json nest(const Item*& next, const SharedTensor& tensor, int axis) {
   return array;
 }
 
-bool same_slots(const SlotTable& a, const SlotTable& b) {
-  return a == b ||
-         std::equal(a->begin(), a->end(), b->begin(), b->end(), [](const Slot& x, const Slot& y) {
-           return x.source == y.source && x.frame == y.frame && x.region == y.region;
-         });
+bool same_slots(const SharedTensor& a, const SharedTensor& b) {
+  if (a.slot_count() != b.slot_count()) return false;
+  if (a.slots == b.slots && a.first_slot == b.first_slot) return true;
+  for (int64_t row = 0; row < a.slot_count(); ++row) {
+    const Slot x = a.slot(row);
+    const Slot y = b.slot(row);
+    if (x.source != y.source || x.frame != y.frame || x.region != y.region) return false;
+  }
+  return true;
 }
 
-std::vector<Json> entries_of(std::span<const SharedTensor> tensors) {
-  std::vector<Json> entries;
-  for (auto first = tensors.begin(); first != tensors.end(); ++first) {
-    const auto shares_slots = [&](const SharedTensor& other) {
-      return same_slots(first->slots, other.slots);
-    };
-    if (std::any_of(tensors.begin(), first, shares_slots)) continue;
-    // Of tensors made from one frame, the latest gives the content and the map.
-    const SlotTable& slots = std::find_if(tensors.rbegin(), tensors.rend(), shares_slots)->slots;
-    const size_t start = entries.size();
-    for (const Slot& slot : *slots) entries.push_back(record_of(slot));
+Json row_of(const SharedTensor& tensor, int64_t row) {
+  const AnyConstTensor items = tensor.host_view();
+  return visit_dtype(items.dtype(), [&](auto item) {
+    const auto* next = static_cast<const decltype(item)*>(items.data()) + row * items.stride(0);
+    return nest(next, tensor, 1);
+  });
+}
 
-    for (const SharedTensor& tensor : tensors) {
-      if (slots->empty() || !shares_slots(tensor)) continue;
-      const std::string key = tensor.name.empty() ? "payload" : tensor.name;
-      require(!entries[start].contains(key), "the name \"", key,
-              "\" would stand twice in one record; rename the tensor");
-      visit_dtype(tensor.type.dtype, [&](auto item) {
-        const auto* next = static_cast<const decltype(item)*>(tensor.host_view().data());
-        for (size_t i = start; i < entries.size(); ++i) entries[i][key] = nest(next, tensor, 1);
-      });
+template <class Use>
+void for_each_entry(std::span<const SharedTensor> tensors, const Use& use) {
+  std::vector<std::vector<const SharedTensor*>> groups;
+  for (const SharedTensor& tensor : tensors) {
+    const auto group = std::find_if(groups.begin(), groups.end(), [&](const auto& others) {
+      return same_slots(*others.front(), tensor);
+    });
+    (group != groups.end() ? *group : groups.emplace_back()).push_back(&tensor);
+  }
+  for (const auto& group : groups) {
+    // Of tensors made from one frame, the latest gives the content and the map.
+    const SharedTensor& latest = *group.back();
+    for (int64_t row = 0; row < latest.slot_count(); ++row) {
+      Json entry = record_of(latest.slot(row));
+      for (const SharedTensor* tensor : group) {
+        const std::string key = tensor->name.empty() ? "payload" : tensor->name;
+        require(!entry.contains(key), "the name \"", key,
+                "\" would stand twice in one record; rename the tensor");
+        entry[key] = row_of(*tensor, row);
+      }
+      use(std::move(entry));
     }
   }
-  return entries;
 }
 
 void spell_out_non_finite(Json& value) {
@@ -92,13 +103,9 @@ void spell_out_non_finite(Json& value) {
   }
 }
 
-std::string to_lines(std::vector<Json> entries) {
-  std::string lines;
-  for (Json& entry : entries) {
-    spell_out_non_finite(entry);
-    lines += entry.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-  }
-  return lines;
+std::string to_line(Json entry) {
+  spell_out_non_finite(entry);
+  return entry.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 Json field_to_json(const GstStructure* fields, const char* name) {
@@ -149,14 +156,21 @@ GstStructure* to_structure(const char* name, const Json& object) {
 
 }  // namespace
 
-std::string json_lines(std::span<const SharedTensor> tensors) {
-  return to_lines(entries_of(tensors));
+void write_json_lines(std::span<const SharedTensor> tensors,
+                      const std::function<void(const std::string&)>& write) {
+  constexpr size_t kEnoughToWrite = size_t{1} << 20;
+  std::string lines;
+  for_each_entry(tensors, [&](Json entry) {
+    lines += to_line(std::move(entry));
+    if (lines.size() >= kEnoughToWrite) write(std::exchange(lines, {}));
+  });
+  write(lines);
 }
 
 std::string json_lines(const std::vector<Slot>& slots) {
-  std::vector<Json> records(slots.size());
-  std::transform(slots.begin(), slots.end(), records.begin(), record_of);
-  return to_lines(std::move(records));
+  std::string lines;
+  for (const Slot& slot : slots) lines += to_line(record_of(slot));
+  return lines;
 }
 
 std::string json_line(const GstStructure* event) {
@@ -164,15 +178,15 @@ std::string json_line(const GstStructure* event) {
   for (const char* field : {"event", "element", "source", "name", "time", "value"})
     record[field] = field_to_json(event, field);
   if (gst_structure_has_field(event, "reason")) record["reason"] = field_to_json(event, "reason");
-  return to_lines(std::vector<Json>(1, record));
+  return to_line(std::move(record));
 }
 
 void post_results(GstElement* element, std::span<const SharedTensor> tensors) {
-  for (const Json& entry : entries_of(tensors)) {
+  for_each_entry(tensors, [&](const Json& entry) {
     gst_element_post_message(
         element,
         gst_message_new_element(GST_OBJECT(element), to_structure("cudatensor-result", entry)));
-  }
+  });
 }
 
 }  // namespace cudatensor::gst

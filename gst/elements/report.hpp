@@ -1,6 +1,7 @@
 // Slots, their results and events, for JSON Lines and for bus messages.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,10 +12,11 @@
 namespace cudatensor::gst {
 
 // Both give one entry for each valid slot: its record, and its row of each tensor. Tensors that
-// describe the same slots share their entries. Each tensor has a slot table. Both block until the
-// tensors are on the host.
+// describe the same slots share their entries. Both block until the tensors are on the host.
 
-std::string json_lines(std::span<const SharedTensor> tensors);
+/// `write` gets whole lines, about a megabyte at a time.
+void write_json_lines(std::span<const SharedTensor> tensors,
+                      const std::function<void(const std::string&)>& write);
 
 /// Posts element messages named `cudatensor-result`. What is unknown is left out.
 void post_results(GstElement* element, std::span<const SharedTensor> tensors);

@@ -26,7 +26,7 @@ class JsonLines final : public Writer {
     std::vector<SharedTensor> tensors;
     for (const std::string& name : names_.empty() ? results_of(input) : names_)
       tensors.push_back(input.tensor(name, job));
-    append(tensors.empty() ? bare_lines(input, job) : json_lines(tensors));
+    tensors.empty() ? write_bare(input, job) : write_rows(tensors);
   }
 
   void write_event(const GstStructure* event) override { append(json_line(event)); }
@@ -45,18 +45,22 @@ class JsonLines final : public Writer {
     return names;
   }
 
+  void write_rows(std::span<const SharedTensor> tensors) {
+    write_json_lines(tensors, [this](const std::string& lines) { append(lines); });
+  }
+
   // With no results, a plain tensor is what there is to say. Pixels are written only when asked
   // for.
-  static std::string bare_lines(const Input& input, Job& job) {
+  void write_bare(const Input& input, Job& job) {
     const auto images = attached_tensors(input.buffer());
     if (input.is_tensor() || !images.empty()) {
       const SharedTensor tensor =
           input.tensor(input.is_tensor() ? "payload" : images.back().name, job);
-      return tensor.image ? json_lines(*tensor.slots) : json_lines({&tensor, 1});
+      return tensor.image ? append(json_lines(*tensor.slots)) : write_rows({&tensor, 1});
     }
     std::vector<Slot> slots;
     for (const VideoFrame& frame : input.frames()) slots.push_back(frame.slot);
-    return json_lines(slots);
+    append(json_lines(slots));
   }
 
   std::mutex mutex_;

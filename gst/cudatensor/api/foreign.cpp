@@ -76,11 +76,11 @@ std::unique_ptr<Storage> borrow_from_gpu(const ForeignTensor& foreign, const Sha
 }
 
 void inherit_slots(SharedTensor& result, const SharedTensor& input) {
-  if (!input.slots) return;
+  if (!input.slots && !input.first_slot) return;
   Shape& shape = result.type.shape;
   const int64_t rows = input.type.shape[0];
   if (shape.rank() == 1 && rows == 1) shape = {1, shape[0]};
-  if (shape[0] == rows || shape[0] == std::ssize(*input.slots)) result.slots = input.slots;
+  if (shape[0] == rows || shape[0] == input.slot_count()) result.share_slots_of(input);
 }
 
 }  // namespace

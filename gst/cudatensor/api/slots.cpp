@@ -88,9 +88,7 @@ GstBuffer* frame_for(GstBuffer* buffer, const GstCudaTensorSlot* slot) {
 
 guint gst_cuda_tensor_get_n_slots(const GstCudaTensor* tensor) {
   g_return_val_if_fail(tensor != nullptr, 0);
-  if (tensor->slots) return tensor->slots->size();
-  const Shape& shape = tensor->type.shape;
-  return shape.rank() == 1 ? 1 : std::min<int64_t>(shape[0], G_MAXUINT);
+  return std::min<int64_t>(tensor->slot_count(), G_MAXUINT);
 }
 
 gboolean gst_cuda_tensor_get_slot(const GstCudaTensor* tensor, guint index, GstCudaTensorSlot* slot,
@@ -98,7 +96,7 @@ gboolean gst_cuda_tensor_get_slot(const GstCudaTensor* tensor, guint index, GstC
   return guard(error, [&] {
     const guint count = gst_cuda_tensor_get_n_slots(&given(tensor, "tensor"));
     require(index < count, "there is no slot ", index, " among ", count);
-    describe(tensor->slots ? (*tensor->slots)[index] : Slot{.frame = index}, initialised(slot));
+    describe(tensor->slot(index), initialised(slot));
   });
 }
 
