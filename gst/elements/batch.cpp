@@ -1,10 +1,10 @@
 #include "gst/elements/batch.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "gst/cudatensor/caps.hpp"
 #include "gst/elements/plugin.hpp"
+#include "gst/elements/request_pad.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -57,7 +57,8 @@ void Batch::init_class(GstElementClass* klass) {
     return pad;
   };
   klass->release_pad = [](GstElement* element, GstPad* pad) {
-    ElementType<Batch>::of(element).remove_source(pad);
+    Batch& batch = ElementType<Batch>::of(element);
+    batch.guard([&] { batch.remove_source(pad); });
   };
 }
 
@@ -66,7 +67,9 @@ Batch::Batch(const Self& self) : ComputeElement(self), source_pad_(make_pad("src
   on_query<Batch, &Batch::answer>(source_pad_);
   gst_pad_set_activatemode_function(
       source_pad_, [](GstPad* pad, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
-        return mode == GST_PAD_MODE_PUSH && owner_of<Batch>(pad).set_running(active);
+        Batch& batch = owner_of<Batch>(pad);
+        return mode == GST_PAD_MODE_PUSH &&
+               batch.attempt([&] { return batch.set_running(active); });
       });
   gst_element_add_pad(element(), source_pad_);
 }
@@ -138,14 +141,9 @@ void Batch::stop() {
 
 GstPad* Batch::add_source(const char* name) {
   Lock lock(mutex_);
-  require(sources_.size() < kMaxSlots, "there are more sources than the limit of ", kMaxSlots);
-  int id = 0;
-  if (name != nullptr && std::string_view(name) != "sink_%u") {
-    const std::string_view digits = std::string_view(name).substr(std::strlen("sink_"));
-    const bool is_number = std::from_chars(digits.begin(), digits.end(), id).ec == std::errc();
-    if (!is_number || id < 0 || sources_.contains(id)) return nullptr;
-  }
-  while (sources_.contains(id)) ++id;
+  const std::optional<int> requested = requested_id(name, sources_);
+  if (!requested) return nullptr;
+  const int id = *requested;
 
   GstPad* pad = make_pad("sink_%u", concat("sink_", id).c_str());
   BatchPad& source = BatchPad::of(pad);
@@ -161,8 +159,10 @@ GstPad* Batch::add_source(const char* name) {
   on_query<Batch, &Batch::answer>(pad);
   gst_pad_set_activatemode_function(
       pad, [](GstPad* own, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
-        owner_of<Batch>(own).change([&] { BatchPad::of(own).flushing = !active; });
-        return mode == GST_PAD_MODE_PUSH;
+        Batch& batch = owner_of<Batch>(own);
+        const auto set_flushing = [&] { BatchPad::of(own).flushing = !active; };
+        return mode == GST_PAD_MODE_PUSH &&
+               batch.guard([&] { batch.change(set_flushing); }) == GST_FLOW_OK;
       });
   gst_element_add_pad(element(), pad);
   gst_child_proxy_child_added(GST_CHILD_PROXY(element()), G_OBJECT(pad), GST_OBJECT_NAME(pad));

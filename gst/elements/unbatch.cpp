@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "gst/cudatensor/caps.hpp"
 #include "gst/elements/compute.hpp"
 #include "gst/elements/events.hpp"
 #include "gst/elements/plugin.hpp"
+#include "gst/elements/request_pad.hpp"
 #include "gst/elements/unbatch_stream.hpp"
 #include "gst/elements/unbatch_tensors.hpp"
 #include "tensor/trace.hpp"
@@ -67,17 +67,12 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
 
   GstPad* add_stream(const char* name) {
     std::unique_lock lock(mutex_);
-    int id = 0;
-    if (name != nullptr && std::string_view(name) != "src_%u") {
-      const std::string_view digits = std::string_view(name).substr(std::strlen("src_"));
-      const bool is_number = std::from_chars(digits.begin(), digits.end(), id).ec == std::errc();
-      if (!is_number || id < 0 || streams_.contains(id)) return nullptr;
-    }
-    while (streams_.contains(id)) ++id;
-    GstPad* pad = make_pad("src_%u", concat("src_", id).c_str());
+    const std::optional<int> id = requested_id(name, streams_);
+    if (!id) return nullptr;
+    GstPad* pad = make_pad("src_%u", concat("src_", *id).c_str());
     on_event<Unbatch, &Unbatch::handle_upstream>(pad);
     on_query<Unbatch, &Unbatch::answer>(pad);
-    streams_[id] = std::make_shared<UnbatchStream>(pad, id, shared_);
+    streams_[*id] = std::make_shared<UnbatchStream>(pad, *id, shared_);
     lock.unlock();
     gst_element_add_pad(element(), pad);
     return pad;
@@ -85,6 +80,8 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
 
   void remove_stream(GstPad* pad) {
     const auto kept = Ref<GstPad>::share(pad);
+    // Unlinked first: deactivating drops the pad's events, which a push under way has yet to send.
+    if (const Ref peer{gst_pad_get_peer(pad)}) gst_pad_unlink(pad, peer.get());
     gst_pad_set_active(pad, FALSE);
     gst_element_remove_pad(element(), pad);
     const std::lock_guard lock(mutex_);

@@ -1,5 +1,6 @@
 #include <gst/app/app.h>
 
+#include <latch>
 #include <numeric>
 
 #include "gst/cudatensor/upstream_cuda.hpp"
@@ -282,6 +283,49 @@ TEST_P(Unbatch, PadsThatComeAndGoStopNoOther) {
   }
   end(pipeline);
   EXPECT_EQ(pipeline.pull_all().size(), kRounds / 2);
+}
+
+TEST_P(Unbatch, APadReleasedAmidItsEventsSendsNoFrameWithoutThem) {
+  Pipeline pipeline(
+      "cudabatch name=batch ! cudaunbatch name=u u.src_0 ! fakesink name=first async=false "
+      "u.src_1 ! appsink name=out sync=false async=false "
+      "appsrc name=a format=time ! batch.sink_0 appsrc name=b format=time ! batch.sink_1",
+      GetParam());
+  pipeline.play();
+  for (const char* source : {"a", "b"}) {
+    for (const int time : {0, 1}) pipeline.push(caps, at(time, frame), source);
+  }
+  ASSERT_TRUE(pipeline.pull());
+
+  // Linked anew, the pad sends its events again as part of the next frame's push.
+  const Ref<GstPad> pad = pipeline.pad("u", "src_0");
+  const Ref<GstPad> sink = pipeline.pad("first", "sink");
+  gst_pad_unlink(pad.get(), sink.get());
+  for (const bool active : {false, true}) gst_pad_set_active(sink.get(), active);
+  gst_pad_link(pad.get(), sink.get());
+  struct Meeting {
+    Pipeline& pipeline;
+    std::latch amid_events{1};
+    std::latch events_are_gone{1};
+    Buffer others_frame;
+  } meeting{pipeline};
+  const auto hold = [](GstPad*, GstPadProbeInfo*, gpointer data) {
+    static_cast<Meeting*>(data)->amid_events.count_down();
+    static_cast<Meeting*>(data)->events_are_gone.wait();
+    return GST_PAD_PROBE_REMOVE;
+  };
+  gst_pad_add_probe(sink.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, hold, &meeting, nullptr);
+  end(pipeline);
+  meeting.amid_events.wait();
+
+  const auto go_on = +[](GstPad*, GParamSpec*, Meeting* met) {
+    met->events_are_gone.count_down();
+    met->others_frame = met->pipeline.pull();
+  };
+  g_signal_connect(pad.get(), "notify::caps", G_CALLBACK(go_on), &meeting);
+  // GStreamer's warning of data before a segment is fatal here.
+  gst_element_release_request_pad(pipeline.element("u"), pad.get());
+  EXPECT_TRUE(meeting.others_frame);
 }
 
 TEST_P(Unbatch, SeeksAndRestarts) {
