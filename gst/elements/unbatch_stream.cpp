@@ -10,6 +10,8 @@ namespace {
 
 // A source that lags by less is taken to be slow or late, and its next frame to fill the time.
 constexpr GstClockTime kSilence = 500 * GST_MSECOND;
+// No ordinary queue holds an event for so long.
+constexpr GstClockTime kLongSilence = 10 * GST_SECOND;
 
 bool is_same(const Orientation& a, const Orientation& b) {
   return std::tie(a.mirror_x, a.mirror_y, a.transpose) ==
@@ -47,6 +49,7 @@ GstFlowReturn UnbatchStream::push(const VideoFrame& frame, std::vector<SharedTen
   for (SharedTensor& tensor : tensors) attach(buffer.get(), std::move(tensor));
   if (slot.discont) GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
   state_.is_silent = false;
+  state_.silence.reset();
   state_.position = slot.running_time.value_or(state_.position.value_or(0)) +
                     (GST_BUFFER_DURATION_IS_VALID(buffer.get()) ? buffer->duration : 0);
   return gst_pad_push(pad(), buffer.release());
@@ -65,9 +68,21 @@ void UnbatchStream::catch_up(GstClockTime time) {
   const int64_t offset = state_.offset.value_or(0);
   set_segment(offset);
   const GstClockTime start = state_.position.value_or(time);
+  const GstClockTime end = time + lead_at(time);
+  Ref gap(gst_event_new_gap(start + offset, end - start));
+  if (!state_.silence) state_.silence = {start, gap};
   state_.is_silent = true;
-  state_.position = time;
-  gst_pad_push_event(pad(), gst_event_new_gap(start + offset, time - start));
+  state_.position = end;
+  gst_pad_push_event(pad(), gap.release());
+}
+
+// An encoder keeps every GAP until its next frame. They cannot just stop, for a mixer on another
+// branch may be waiting; so they reach ever further ahead, and a year takes some 2,000.
+GstClockTime UnbatchStream::lead_at(GstClockTime time) const {
+  const auto& silence = state_.silence;
+  const bool piles_up = silence && time > silence->start + kLongSilence &&
+                        !gst_event_is_writable(silence->first_gap.get());
+  return piles_up ? (time - silence->start) / 100 : 0;
 }
 
 void UnbatchStream::forward(Ref<GstEvent> event) {

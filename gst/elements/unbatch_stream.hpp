@@ -37,6 +37,7 @@ class UnbatchStream {
   void reset() { state_ = {}; }
 
  private:
+  GstClockTime lead_at(GstClockTime time) const;
   void begin_stream();
   void set_caps(GstCaps* caps);
   void set_segment(int64_t offset);
@@ -46,11 +47,17 @@ class UnbatchStream {
   const int source_;
   const UnbatchShared& shared_;
 
+  struct Silence {
+    GstClockTime start;
+    Ref<GstEvent> first_gap;
+  };
+
   struct State {
     std::unique_ptr<UnbatchFormat> format;
     std::optional<int64_t> offset;  // Of the segment: a PTS less its running time.
     std::optional<Orientation> orientation;
     std::optional<GstClockTime> position;  // The running time that has been accounted for.
+    std::optional<Silence> silence;
     bool is_silent = true;
   } state_;
 };
