@@ -1,11 +1,23 @@
 #include "gst/cudatensor/caps.hpp"
 
+#include <cmath>
+
 #include "gst/cudatensor/video_format.hpp"
 
 namespace cudatensor::gst {
 namespace {
 
 Ref<GstCaps> parse(const std::string& text) { return Ref(gst_caps_from_string(text.c_str())); }
+
+// 0 if it is none. GStreamer reads a number that is too long for an int as a double.
+double number_in(const GValue* value) {
+  const bool is_number = G_VALUE_HOLDS_INT(value) || G_VALUE_HOLDS_UINT(value) ||
+                         G_VALUE_HOLDS_INT64(value) || G_VALUE_HOLDS_UINT64(value) ||
+                         G_VALUE_HOLDS_DOUBLE(value);
+  GValue number = G_VALUE_INIT;
+  g_value_init(&number, G_TYPE_DOUBLE);
+  return is_number && g_value_transform(value, &number) ? g_value_get_double(&number) : 0;
+}
 
 }  // namespace
 
@@ -80,17 +92,14 @@ TensorType parse_tensor_caps(const GstCaps* caps) {
   expect(dims != nullptr && GST_VALUE_HOLDS_ARRAY(dims) && gst_value_array_get_size(dims) > 0,
          "need dims, such as dims=<1,1000>");
   TensorType tensor{*dtype};
+  auto bytes = static_cast<double>(size_of(tensor.dtype));
   for (guint axis = 0; axis < gst_value_array_get_size(dims); ++axis) {
-    const GValue* dim = gst_value_array_get_value(dims, axis);
-    GValue size = G_VALUE_INIT;
-    g_value_init(&size, G_TYPE_INT64);
-    const bool is_whole = G_VALUE_HOLDS_INT(dim) || G_VALUE_HOLDS_UINT(dim) ||
-                          G_VALUE_HOLDS_INT64(dim) || G_VALUE_HOLDS_UINT64(dim);
-    expect(is_whole && g_value_transform(dim, &size) && g_value_get_int64(&size) > 0,
-           "need dims that are positive integers");
-    tensor.shape.push_back(g_value_get_int64(&size));
+    const double size = number_in(gst_value_array_get_value(dims, axis));
+    expect(size >= 1 && size == std::floor(size), "need dims that are positive integers");
+    bytes *= size;
+    expect(bytes <= kMaxTensorBytes, "describe a tensor beyond the limit of 8 GiB");
+    tensor.shape.push_back(static_cast<int64_t>(size));
   }
-  tensor.bytes();
   return tensor;
 }
 

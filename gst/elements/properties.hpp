@@ -66,8 +66,10 @@ class PropertyTable {
       bind(g_param_spec_uint64(name, name, blurb, 0, G_MAXUINT64, initial, flags()), member,
            g_value_get_uint64, g_value_set_uint64);
     } else if constexpr (std::is_same_v<T, double>) {
-      bind(g_param_spec_double(name, name, blurb, -HUGE_VAL, HUGE_VAL, initial, flags()), member,
-           g_value_get_double, g_value_set_double);
+      // NaN is outside every range, and only lax validation lets it reach our own check.
+      bind(g_param_spec_double(name, name, blurb, -HUGE_VAL, HUGE_VAL, initial,
+                               flags(G_PARAM_LAX_VALIDATION)),
+           member, g_value_get_double, g_value_set_double);
     } else {
       bind(
           g_param_spec_string(name, name, blurb, or_null(initial), flags()), member,
@@ -97,8 +99,9 @@ class PropertyTable {
   }
   static const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
 
-  GParamFlags flags() const {
-    return static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | mutability_);
+  GParamFlags flags(int more = 0) const {
+    return static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | mutability_ |
+                                    more);
   }
 
   template <class T, class Owner, class Read, class Write>
@@ -156,12 +159,10 @@ class Configured {
 /// Gives a GObject class the properties of the Configured T that `Of` finds in each instance.
 template <class T, T& (*Of)(gpointer)>
 void expose_properties(GObjectClass* klass) {
-  klass->set_property = [](GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
-    Of(object).set_property(id, value);
-  };
-  klass->get_property = [](GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
-    Of(object).get_property(id, value);
-  };
+  klass->set_property = [](GObject* object, guint id, const GValue* value,
+                           GParamSpec* /*spec*/) noexcept { Of(object).set_property(id, value); };
+  klass->get_property = [](GObject* object, guint id, GValue* value,
+                           GParamSpec* /*spec*/) noexcept { Of(object).get_property(id, value); };
   guint id = 0;
   for (const auto& property : PropertyTable<typename T::Settings>::properties()) {
     g_object_class_install_property(klass, ++id, property.spec);

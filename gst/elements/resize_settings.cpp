@@ -164,6 +164,12 @@ ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
           "video-direction=custom is not supported");
   require(!s.rois || s.output != Output::video,
           "rois needs output=tensor or attach: video holds one picture");
+  const ResizeSettings preset = s.preset_defaults();
+  const bool is_normalised_by_preset =
+      preset.mean != ResizeSettings{}.mean && (s.mean == preset.mean || s.std == preset.std);
+  require(s.color != Color::gray || !is_normalised_by_preset,
+          "the preset normalises three channels, and color=gray has one; set mean and std to one "
+          "number each");
 
   const ResizeOptions options{
       .fit = {s.keep_ratio, s.keep_center, s.upscale, s.rounding, s.short_side},

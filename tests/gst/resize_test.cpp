@@ -195,6 +195,8 @@ TEST_P(Resize, NamesABadProperty) {
       {"height=-1", "height is -1"},
       {"mean=1,2", "mean is \"1,2\""},
       {"mean=1,2,3 color=gray", "with color=gray"},
+      {"preset=imagenet color=gray", "the preset normalises three channels"},
+      {"preset=clip color=gray mean=0.5", "the preset normalises three channels"},
       {"std=1,0,1", "std is \"1,0,1\""},
       {"std=nan", "\"nan\" is not a finite number"},
       {"pad-value=gray", "pad-value is \"gray\""},
