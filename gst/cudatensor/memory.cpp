@@ -50,7 +50,7 @@ void unmap(GstMemory* memory, GstMapInfo* info) try {
   GST_ERROR("cannot write a tensor back: %s", error.what());
 }
 
-GstMemory* share(GstMemory* memory, gssize offset, gssize size) {
+GstMemory* share(GstMemory* memory, gssize offset, gssize size) noexcept {
   GstMemory* parent = memory->parent != nullptr ? memory->parent : memory;
   return wrap(memory->allocator, static_cast<TensorMemory*>(memory)->storage, parent,
               GST_MINI_OBJECT_FLAGS(parent) | GST_MINI_OBJECT_FLAG_LOCK_READONLY, memory->align,
@@ -70,8 +70,9 @@ GstMemory* allocate(GstAllocator* allocator, gsize size, GstAllocationParams* pa
   return wrap(allocator, std::make_shared<Storage>(std::move(lease), Place::pinned), nullptr,
               params->flags, params->align, params->prefix, size);
 } catch (const std::exception& error) {
-  GST_ERROR_OBJECT(allocator, "%s", error.what());
-  return nullptr;
+  // Pinning only saves time, and upstream could not say why it got no memory.
+  GST_WARNING_OBJECT(allocator, "using pageable memory: %s", error.what());
+  return gst_allocator_alloc(nullptr, size, params);
 }
 
 void init_class(gpointer klass, gpointer /*data*/) {

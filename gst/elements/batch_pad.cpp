@@ -10,7 +10,7 @@ struct Instance {
 
 GObjectClass* parent_class = nullptr;
 
-void init_class(gpointer klass, gpointer /*data*/) {
+void init_class(gpointer klass, gpointer /*data*/) noexcept {
   parent_class = G_OBJECT_CLASS(g_type_class_peek_parent(klass));
   G_OBJECT_CLASS(klass)->finalize = [](GObject* pad) {
     delete &BatchPad::of(pad);
@@ -19,7 +19,7 @@ void init_class(gpointer klass, gpointer /*data*/) {
   expose_properties<BatchPad, BatchPad::of>(G_OBJECT_CLASS(klass));
 }
 
-void init_instance(GTypeInstance* instance, gpointer /*klass*/) {
+void init_instance(GTypeInstance* instance, gpointer /*klass*/) noexcept {
   reinterpret_cast<Instance*>(instance)->object = new BatchPad(reinterpret_cast<GstPad*>(instance));
 }
 

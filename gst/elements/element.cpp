@@ -10,12 +10,13 @@ GstStateChangeReturn Element::change_state(GstStateChange change, GstElementClas
   const auto run = [&](GstStateChange when, void (Element::*step)()) {
     return change != when || guard([&] { (this->*step)(); }) == GST_FLOW_OK;
   };
-  if (!run(GST_STATE_CHANGE_NULL_TO_READY, &Element::open) ||
-      !run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::start) ||
-      !run(GST_STATE_CHANGE_PAUSED_TO_PLAYING, &Element::play)) {
-    return GST_STATE_CHANGE_FAILURE;
-  }
-  const GstStateChangeReturn result = parent->change_state(element(), change);
+  const bool may_change = run(GST_STATE_CHANGE_NULL_TO_READY, &Element::open) &&
+                          run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::start) &&
+                          run(GST_STATE_CHANGE_PAUSED_TO_PLAYING, &Element::play);
+  const GstStateChangeReturn result =
+      may_change ? parent->change_state(element(), change) : GST_STATE_CHANGE_FAILURE;
+  // An element that stays in READY is never asked to stop.
+  if (result == GST_STATE_CHANGE_FAILURE) run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::stop);
   // The way down always succeeds, so that a pipeline can be disposed of after any error.
   run(GST_STATE_CHANGE_PLAYING_TO_PAUSED, &Element::pause);
   run(GST_STATE_CHANGE_PAUSED_TO_READY, &Element::stop);

@@ -1,4 +1,6 @@
-// The C++ side of an element, and the GObject type around it. No exception crosses into C.
+// The C++ side of an element, and the GObject type around it. No exception crosses into C: a
+// callback that can fail runs under guard(). One that cannot is noexcept, so that a heap too full
+// for a small object ends the process there, as it does in GLib.
 #pragma once
 
 #include <gst/gst.h>
@@ -44,7 +46,8 @@ class Element {
   virtual void open() {}
   virtual void close() {}
 
-  /// From READY to PAUSED, and back. No streaming thread is running in either.
+  /// From READY to PAUSED, and back. No streaming thread is running in either. A start that
+  /// fails is followed by a stop.
   virtual void start() {}
   virtual void stop() {}
 
@@ -133,7 +136,7 @@ class ElementType {
  public:
   static T& of(gpointer instance) { return *static_cast<Instance*>(instance)->object; }
 
-  static bool register_in(GstPlugin* plugin) {
+  static bool register_in(GstPlugin* plugin) noexcept {
     const Description& about = T::kDescription;
     GST_DEBUG_CATEGORY_INIT(category_, about.name, 0, about.long_name);
     const GType type = g_type_register_static_simple(T::parent_type(), about.type_name,
@@ -149,10 +152,10 @@ class ElementType {
     T* object;
   };
 
-  static void init_class(gpointer klass, gpointer /*data*/) {
+  static void init_class(gpointer klass, gpointer /*data*/) noexcept {
     parent_ = g_type_class_peek_parent(klass);
     GObjectClass* object_class = G_OBJECT_CLASS(klass);
-    object_class->constructed = [](GObject* object) {
+    object_class->constructed = [](GObject* object) noexcept {
       G_OBJECT_CLASS(parent_)->constructed(object);
       reinterpret_cast<Instance*>(object)->object = new T(Self{GST_ELEMENT(object), category_});
     };

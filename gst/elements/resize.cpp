@@ -187,7 +187,8 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     const auto forward_one = [](GstPad* pad, GstEvent** event, gpointer /*data*/) -> gboolean {
       const GstEventType type = GST_EVENT_TYPE(*event);
       if (type != GST_EVENT_STREAM_START && type != GST_EVENT_CAPS && type != GST_EVENT_EOS) {
-        owner_of<Resize>(pad).push_event(Ref<GstEvent>::share(*event));
+        Resize& resize = owner_of<Resize>(pad);
+        resize.guard([&] { resize.push_event(Ref<GstEvent>::share(*event)); });
       }
       return TRUE;
     };

@@ -91,6 +91,7 @@ class Sink final : public Element, public Configured<SinkSettings> {
 
   void stop() override {
     listener_.reset();
+    host_.reset();
     if (const auto writer = std::move(writer_)) writer->finish();
   }
 
@@ -107,7 +108,7 @@ class Sink final : public Element, public Configured<SinkSettings> {
     if (!writes_slots_ || is_gap(buffer)) return;
     const TraceRange range("cudatensorsink");
     const Input input = input_.receive(Ref<GstBuffer>::share(buffer));
-    Job job(host_, pad());
+    Job job(*host_, pad());
     writer_->write(input, job);
   }
 
@@ -118,7 +119,7 @@ class Sink final : public Element, public Configured<SinkSettings> {
     return base_class->event(GST_BASE_SINK(element()), event.release());
   }
 
-  Engine host_{Device::cpu(), SIZE_MAX};
+  std::optional<Engine> host_;
   InputStream input_;
   std::shared_ptr<Writer> writer_;
   std::optional<EventListener> listener_;

@@ -77,7 +77,9 @@ Ref<GstBuffer> copy_to_system(const VideoFrame& frame,
                               const std::shared_ptr<const VideoFormat>& format) {
   // Zeroed, so that the padding of rows does not show what the memory held before.
   const size_t size = format->info.size;
-  VideoFrame own(Ref(gst_buffer_new_wrapped(g_malloc0(size), size)), format);
+  void* bytes = g_try_malloc0(size);
+  if (bytes == nullptr) throw std::bad_alloc();
+  VideoFrame own(Ref(gst_buffer_new_wrapped(bytes, size)), format);
   copy_visible(frame, MappedFrame(frame, GST_MAP_READ).picture(),
                MappedFrame(own, GST_MAP_WRITE).picture<uint8_t>(), host_stream());
   return described_as(frame, std::move(own.buffer));

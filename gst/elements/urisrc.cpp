@@ -58,6 +58,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   }
 
   void stop() override {
+    watch_.ask(Wish::stop);
     if (thread_.joinable()) thread_.join();
   }
 

@@ -74,7 +74,7 @@ void unlink_source(const Element& batcher, int id) {
 
 Object list_sources(const Element& batcher) {
   std::vector<std::pair<int, std::string>> sources;
-  const auto add = [](GstElement*, GstPad* pad, gpointer list) -> gboolean {
+  const auto add = [](GstElement*, GstPad* pad, gpointer list) noexcept -> gboolean {
     const Element source = source_of(pad);
     static_cast<decltype(sources)*>(list)->emplace_back(
         std::atoi(GST_OBJECT_NAME(pad) + std::strlen("sink_")),
