@@ -27,6 +27,9 @@ subdir('tensor')
 subdir('kernels')
 if is_variable('plugin')
   subdir('gst')
+  if cpp.get_id() == 'clang'
+    subdir('fuzz')
+  endif
 endif
 
 foreach name, suite : suites
