@@ -44,6 +44,13 @@ suites += {
     'dependencies': [pipeline_dep],
   },
 }
+suites += {
+  'inputs': {
+    'sources': files('bad_input_test.cpp', 'disturbance_test.cpp', 'limits_test.cpp', 'silence_test.cpp'),
+    'dependencies': [pipeline_dep],
+  },
+}
+suites += {'faults': {'sources': files('faults_test.cpp'), 'dependencies': [pipeline_dep]}}
 suites += {'match': {'sources': files('match_test.cpp'), 'dependencies': [pipeline_dep]}}
 suites += {'measures': {'sources': files('measures_test.cpp'), 'dependencies': [pipeline_dep]}}
 

@@ -145,6 +145,22 @@ void Pipeline::wait_for_end() {
       [&] { return !messages(GST_MESSAGE_EOS).empty() && messages(GST_MESSAGE_ERROR).empty(); });
 }
 
+void Pipeline::wait_for_end_or_error() {
+  wait_until(
+      [&] { return !messages(GST_MESSAGE_EOS).empty() || !messages(GST_MESSAGE_ERROR).empty(); },
+      true);
+}
+
+std::vector<std::string> Pipeline::own_errors() {
+  std::vector<std::string> texts;
+  for (const Ref<GstMessage>& error : messages(GST_MESSAGE_ERROR)) {
+    auto* maker = GST_PLUGIN_FEATURE(gst_element_get_factory(GST_ELEMENT(error->src)));
+    if (g_strcmp0(gst_plugin_feature_get_plugin_name(maker), "cudatensor") == 0)
+      texts.push_back(text_of(error.get()));
+  }
+  return texts;
+}
+
 std::string Pipeline::wait_for(GstMessageType type) {
   wait_until([&] { return !messages(type).empty(); }, type == GST_MESSAGE_ERROR);
   return text_of(messages(type)[0].get());
@@ -186,7 +202,10 @@ std::string ElementTest::error_of(const std::string& elements, const std::string
                                   const Buffer& buffer) const {
   const auto pipeline = start(elements);
   pipeline->push(caps, buffer);
-  return pipeline->wait_for(GST_MESSAGE_ERROR);
+  std::string error = pipeline->wait_for(GST_MESSAGE_ERROR);
+  gst_element_set_state(pipeline->get(), GST_STATE_NULL);
+  EXPECT_THAT(pipeline->own_errors(), testing::SizeIs(testing::Le(1))) << elements;
+  return error;
 }
 
 std::string video_caps(const std::string& format, int width, int height, const std::string& more) {

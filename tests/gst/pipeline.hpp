@@ -43,10 +43,16 @@ class Pipeline {
   std::vector<Buffer> pull_all();
   void wait_for_end();
 
+  /// Throws only if nothing happens for a long time.
+  void wait_for_end_or_error();
+
   /// The text of the first message of this type, an error or a warning, once there is one.
   std::string wait_for(GstMessageType type);
 
   std::vector<Ref<GstMessage>> messages(GstMessageType type);
+
+  /// The text of each error so far from an element of ours. Upstream's add one for the flow.
+  std::vector<std::string> own_errors();
 
   /// Of the buffer that was pulled last.
   std::string caps() const { return caps_; }
@@ -71,7 +77,7 @@ class ElementTest : public BackendTest {
   /// What comes out of `elements` for one buffer.
   Buffer convert(const std::string& elements, const std::string& caps, const Buffer& buffer) const;
 
-  /// The bus error that one buffer leads to, in `elements` or as they start.
+  /// The bus error that one buffer leads to, in `elements` or as they start. Expects no second.
   std::string error_of(const std::string& elements, const std::string& caps,
                        const Buffer& buffer) const;
 
