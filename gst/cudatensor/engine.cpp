@@ -89,7 +89,7 @@ Job::~Job() {
   }
 }
 
-void Job::finish() {
+void Job::finish() try {
   if (std::exchange(finished_, true)) return;
   const Event done = stream().record();
   for (const auto& storage : written_) storage->set_written(done);
@@ -99,6 +99,10 @@ void Job::finish() {
   read_.clear();
   Completion::Held held = std::move(held_);
   if (engine_.completion_) engine_.completion_->release_after(done, std::move(held));
+} catch (const CudaError&) {
+  // With no event to wait behind, what the work uses would be released under it.
+  stream().synchronize();
+  throw;
 }
 
 void Job::begin_read(const std::shared_ptr<Storage>& storage) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gst/cudatensor/memory.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -71,6 +72,10 @@ bool VideoFrame::is_from_bounded_pool() const { return has_bounded_pool(buffer.g
 
 MappedFrame::MappedFrame(const VideoFrame& frame, int flags)
     : format_(frame.format), size_(frame.stored) {
+  // Within the mapping, a download that fails could not say why.
+  if ((flags & (kMapCuda | kMapUnordered)) == 0) {
+    if (const auto storage = storage_of(frame.buffer.get())) storage->host_data();
+  }
   require(gst_video_frame_map(&frame_, &format_->info, frame.buffer.get(),
                               static_cast<GstMapFlags>(flags)),
           "cannot map the frame of ", size_, " in a buffer of ",
