@@ -1,11 +1,10 @@
 // CUDATENSOR_OUTAGES and CUDATENSOR_STOPS say how many rounds these run.
-#include <malloc.h>
-
 #include <random>
 #include <thread>
 
 #include "tests/gst/urisrc/fixture.hpp"
 #include "tests/gst/urisrc/frame_number.hpp"
+#include "tests/gst/urisrc/usage.hpp"
 
 namespace cudatensor::test {
 namespace {
@@ -117,36 +116,6 @@ TEST(FourCameras, OneDiesAgainAndAgainAndTheOthersLoseNothing) {
     std::printf("camera %d: %d frames, %d gaps\n", id, source.frames, source.gaps);
   }
 }
-
-struct Usage {
-  static Usage now() {
-    // GLib keeps idle threads for a while.
-    g_thread_pool_stop_unused_threads();
-    const auto entries = [](const char* folder) {
-      return std::distance(std::filesystem::directory_iterator(folder), {});
-    };
-    const auto heap = mallinfo2();
-    return {entries("/proc/self/task"), entries("/proc/self/fd"),
-            static_cast<long>(heap.uordblks + heap.hblkhd) / 1024};
-  }
-
-  /// Once threads on their way out have gone: a pool's linger for half a second.
-  static Usage settled() {
-    Usage last = now();
-    for (int unchanged = 0; unchanged < 40;) {
-      std::this_thread::sleep_for(20ms);
-      const Usage next = now();
-      unchanged =
-          next.threads == last.threads && next.descriptors == last.descriptors ? unchanged + 1 : 0;
-      last = next;
-    }
-    return last;
-  }
-
-  long threads;
-  long descriptors;
-  long heap_kib;
-};
 
 // The parameter is the transport.
 class Stopping : public testing::TestWithParam<std::string> {
