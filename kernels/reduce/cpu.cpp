@@ -43,6 +43,13 @@ HWY_INLINE Summary<T> summarise_run(const T* items, int count, int64_t start) {
     greatest = item > greatest ? item : greatest;
   }
   if constexpr (!std::is_integral_v<T>) {
+    // Clang starts these reductions from the finite limits, which a run of infinities leaves there.
+    using Limits = std::numeric_limits<Value<T>>;
+    const auto lacks = [&](Value<T> limit) {
+      return std::none_of(items, items + count, [&](Value<T> item) { return item == limit; });
+    };
+    if (least == Limits::max() && lacks(least)) least = Limits::infinity();
+    if (greatest == Limits::lowest() && lacks(greatest)) greatest = -Limits::infinity();
     // Comparisons pass over a NaN, and nothing else makes a sum of squares one.
     if (is_nan(squares)) least = greatest = std::numeric_limits<Value<T>>::quiet_NaN();
   }
