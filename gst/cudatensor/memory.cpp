@@ -1,5 +1,6 @@
 #include "gst/cudatensor/memory.hpp"
 
+#include <bit>
 #include <cstring>
 
 namespace cudatensor::gst {
@@ -30,11 +31,14 @@ GstMemory* wrap(GstAllocator* allocator, std::shared_ptr<Storage> storage, GstMe
   return memory;
 }
 
+// GST_MAP_CUDA and ours lie outside the range of the enum, so they cannot be read as one.
+unsigned flags_of(const GstMapInfo* info) { return std::bit_cast<unsigned>(info->flags); }
+
 gpointer map(GstMemory* memory, GstMapInfo* info, gsize /*max_size*/) try {
   Storage& storage = storage_in(memory);
-  if ((info->flags & kMapUnordered) != 0) return storage.data();
-  if ((info->flags & GST_MAP_WRITE) != 0) storage.begin_overwrite();
-  if ((info->flags & kMapCuda) == 0) return storage.host_data();
+  if ((flags_of(info) & kMapUnordered) != 0) return storage.data();
+  if ((flags_of(info) & GST_MAP_WRITE) != 0) storage.begin_overwrite();
+  if ((flags_of(info) & kMapCuda) == 0) return storage.host_data();
   require(storage.place() == Place::device, "GST_MAP_CUDA: the memory is not on a GPU");
   storage.begin_read(host_stream());
   return storage.data();
@@ -44,8 +48,8 @@ gpointer map(GstMemory* memory, GstMapInfo* info, gsize /*max_size*/) try {
 }
 
 void unmap(GstMemory* memory, GstMapInfo* info) try {
-  if ((info->flags & GST_MAP_WRITE) == 0) return;
-  storage_in(memory).end_overwrite((info->flags & kMapCuda) == 0);
+  if ((flags_of(info) & GST_MAP_WRITE) == 0) return;
+  storage_in(memory).end_overwrite((flags_of(info) & kMapCuda) == 0);
 } catch (const std::exception& error) {
   GST_ERROR("cannot write a tensor back: %s", error.what());
 }
