@@ -118,7 +118,7 @@ class Export {
 GstCudaTensor* gst_cuda_tensor_from_dlpack(DLManagedTensorVersioned* managed, gpointer stream,
                                            const GstCudaTensor* input, GError** error) {
   return guard(error, [&] {
-    auto& versioned = given(reinterpret_cast<dlpack::Versioned*>(managed), "managed");
+    auto& versioned = given(managed, "managed");
     require(versioned.major == dlpack::kMajorVersion, "the tensor is of DLPack ", versioned.major,
             '.', versioned.minor, ", and only version ", dlpack::kMajorVersion, " can be read");
     return import_from(versioned, stream, input);
@@ -127,23 +127,18 @@ GstCudaTensor* gst_cuda_tensor_from_dlpack(DLManagedTensorVersioned* managed, gp
 
 GstCudaTensor* gst_cuda_tensor_from_dlpack_legacy(DLManagedTensor* managed, gpointer stream,
                                                   const GstCudaTensor* input, GError** error) {
-  return guard(error, [&] {
-    return import_from(given(reinterpret_cast<dlpack::Legacy*>(managed), "managed"), stream, input);
-  });
+  return guard(error, [&] { return import_from(given(managed, "managed"), stream, input); });
 }
 
 DLManagedTensorVersioned* gst_cuda_tensor_to_dlpack(GstCudaTensor* tensor, GstCudaTensorExport how,
                                                     gpointer stream, GError** error) {
   return guard(error, [&] {
-    return reinterpret_cast<DLManagedTensorVersioned*>(
-        Export<dlpack::Versioned>::of(given(tensor, "tensor"), how, stream));
+    return Export<DLManagedTensorVersioned>::of(given(tensor, "tensor"), how, stream);
   });
 }
 
 DLManagedTensor* gst_cuda_tensor_to_dlpack_legacy(GstCudaTensor* tensor, GstCudaTensorExport how,
                                                   gpointer stream, GError** error) {
-  return guard(error, [&] {
-    return reinterpret_cast<DLManagedTensor*>(
-        Export<dlpack::Legacy>::of(given(tensor, "tensor"), how, stream));
-  });
+  return guard(error,
+               [&] { return Export<DLManagedTensor>::of(given(tensor, "tensor"), how, stream); });
 }

@@ -30,19 +30,20 @@ struct View {
   uint64_t byte_offset;
 };
 
-struct Legacy {
-  View view;
+}  // namespace cudatensor::dlpack
+
+// Under DLPack's own names, which are part of the type of a deleter that others call or give.
+struct DLManagedTensor {
+  cudatensor::dlpack::View view;
   void* owner;
-  void (*deleter)(Legacy*);
+  void (*deleter)(DLManagedTensor*);
 };
 
-struct Versioned {
-  uint32_t major = kMajorVersion;
+struct DLManagedTensorVersioned {
+  uint32_t major = cudatensor::dlpack::kMajorVersion;
   uint32_t minor = 0;
   void* owner;
-  void (*deleter)(Versioned*);
-  uint64_t flags = kReadOnly;
-  View view;
+  void (*deleter)(DLManagedTensorVersioned*);
+  uint64_t flags = cudatensor::dlpack::kReadOnly;
+  cudatensor::dlpack::View view;
 };
-
-}  // namespace cudatensor::dlpack

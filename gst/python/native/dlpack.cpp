@@ -8,16 +8,14 @@ namespace cudatensor::python {
 namespace {
 
 struct Versioned {
-  using Opaque = DLManagedTensorVersioned;
-  using Managed = dlpack::Versioned;
+  using Managed = DLManagedTensorVersioned;
   static constexpr const char* kFresh = "dltensor_versioned";
   static constexpr const char* kUsed = "used_dltensor_versioned";
   static constexpr auto kExport = gst_cuda_tensor_to_dlpack;
 };
 
 struct Legacy {
-  using Opaque = DLManagedTensor;
-  using Managed = dlpack::Legacy;
+  using Managed = DLManagedTensor;
   static constexpr const char* kFresh = "dltensor";
   static constexpr const char* kUsed = "used_dltensor";
   static constexpr auto kExport = gst_cuda_tensor_to_dlpack_legacy;
@@ -28,7 +26,7 @@ std::atomic<bool> is_python_ending = false;
 template <class Form>
 Object export_as(const Tensor& tensor, int how, intptr_t stream) {
   using Managed = typename Form::Managed;
-  typename Form::Opaque* managed = nullptr;
+  Managed* managed = nullptr;
   without_gil([&] {
     managed = call(Form::kExport, tensor.get(), static_cast<GstCudaTensorExport>(how),
                    reinterpret_cast<void*>(stream));
@@ -53,10 +51,7 @@ Object import_as(PyObject* capsule, void* stream, const Tensor& input) {
     if (original->deleter != nullptr && !is_python_ending) original->deleter(original);
   };
   Tensor tensor;
-  without_gil([&] {
-    tensor =
-        Tensor::from_dlpack(reinterpret_cast<typename Form::Opaque*>(guarded.get()), stream, input);
-  });
+  without_gil([&] { tensor = Tensor::from_dlpack(guarded.get(), stream, input); });
   guarded.release();
   PyCapsule_SetName(capsule, Form::kUsed);
   return handle(std::move(tensor));
