@@ -24,6 +24,7 @@ foreach name, sources : kernels
     dependencies: kernels_deps,
     # Neither changes a result; without them GCC does not vectorise a clamp or a rounding.
     cpp_args: ['-fno-trapping-math', '-fno-math-errno'],
-    override_options: cpp17,
+    # Highway compiles a source once for each instruction set, by including it again.
+    override_options: cpp17 + ['unity=off'],
   )
 endforeach

@@ -7,7 +7,7 @@ test_deps = [
 ]
 
 # Tests spend their time in the library, and compile much faster so.
-test_options = ['optimization=1']
+test_options = get_option('optimization') == '0' ? [] : ['optimization=1']
 
 test_support_dep = declare_dependency(
   link_whole: static_library('test-support', 'support/backend.cpp', 'support/main.cpp', 'support/resize_reference.cpp',
@@ -32,9 +32,10 @@ if is_variable('plugin')
   endif
 endif
 
+programs = is_variable('plugin') ? [plugin] : []
 foreach name, suite : suites
   portable = suite.get('portable', [])
-  executable(name + '_test', suite['sources'],
+  programs += executable(name + '_test', suite['sources'],
     with_cuda and portable.length() > 0 ? compile_cuda.process(portable, extra_args: as_portable) : portable,
     dependencies: [test_support_dep, suite.get('dependencies', [])],
     override_options: test_options,
@@ -42,8 +43,11 @@ foreach name, suite : suites
 endforeach
 
 foreach name, helper : helpers
-  executable(name, helper['sources'],
+  programs += executable(name, helper['sources'],
     include_directories: root_include,
     dependencies: helper['dependencies'],
   )
 endforeach
+
+# The C++ suites, and what they load and run.
+alias_target('suites', programs)

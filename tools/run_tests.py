@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 import xml.etree.ElementTree as ET
 from collections import Counter
 from pathlib import Path
@@ -20,6 +21,8 @@ def commands(build: Path, report: Path) -> dict[str, list[str]]:
         program.name.removesuffix("_test"): [str(program), f"--gtest_output=xml:{report}"]
         for program in sorted((build / "tests").glob("*_test"))
     }
+    if not (build / "gst/python").exists():
+        return suites
     pytest = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}"]
     suites["python"] = [*pytest, f"--ignore={PACKAGE_TESTS}"]
     suites["package"] = [*pytest, PACKAGE_TESTS]
@@ -43,6 +46,7 @@ def summary(counts: Counter[str]) -> str:
 
 def run_suite(name: str, command: list[str], report: Path) -> Counter[str]:
     report.unlink(missing_ok=True)
+    start = time.monotonic()
     finished = subprocess.run(
         ["timeout", str(TIMEOUT_SECONDS), *command],
         cwd=ROOT,
@@ -58,7 +62,7 @@ def run_suite(name: str, command: list[str], report: Path) -> Counter[str]:
         print(finished.stdout)
         # A crash or a hang leaves no report.
         counts["failed"] = max(counts["failed"], 1)
-    print(f"{name} ({summary(counts)})")
+    print(f"{name} ({summary(counts)}) in {time.monotonic() - start:.0f} s")
     reasons = Counter(skip_reason(case) for case in cases if outcome(case) == "skipped")
     for reason, count in reasons.items():
         print(f"  {count} skipped: {reason}")

@@ -19,6 +19,8 @@ class GStreamer : public testing::Environment {
     gst_init(nullptr, nullptr);
     g_log_set_always_fatal(static_cast<GLogLevelFlags>(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING));
   }
+  // The leak tracer, if it is on, warns here of each object that is left.
+  void TearDown() override { gst_deinit(); }
 };
 [[maybe_unused]] const auto* const kGStreamer = testing::AddGlobalTestEnvironment(new GStreamer);
 

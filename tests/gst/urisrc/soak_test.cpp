@@ -9,11 +9,12 @@
 namespace cudatensor::test {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kKeepsFreedMemory = true;
-#else
-constexpr bool kKeepsFreedMemory = false;
-#endif
+// A sanitizer holds freed memory back, and keeps a record of each thread that there has been.
+constexpr bool kIsSanitized = CUDATENSOR_SANITIZED;
+
+// A stream-ordered pool grows by this much at a time, and may need one such step late.
+constexpr long kDeviceSlackMib = 32;
+constexpr const char* kNotListed = "nvidia-smi does not list this process's device memory";
 
 /// The driver's count for this process, decoders included. In some containers it gives none.
 std::optional<long> device_mib() {
@@ -187,13 +188,33 @@ TEST_P(Soak, MemoryThreadsAndDescriptorsStayFlatWhileCamerasComeAndGo) {
     EXPECT_LE(host.descriptors, first.descriptors);
     // The driver's caches are on the heap too.
     EXPECT_LT(host.heap_kib - first.heap_kib, stream().is_cuda() ? 4096 : 1024);
-    if (!kKeepsFreedMemory) {
+    if (!kIsSanitized) {
       EXPECT_LT(host.resident_kib - first.resident_kib, 16 * 1024);
     }
-    // The driver hands memory out in blocks of 2 MiB.
-    EXPECT_LE(device.value_or(0) - first_device.value_or(0), 8);
+    EXPECT_LE(device.value_or(0) - first_device.value_or(0), kDeviceSlackMib);
   }
-  if (!first_device) GTEST_SKIP() << "nvidia-smi does not list this process's device memory";
+  if (!first_device) GTEST_SKIP() << kNotListed;
+}
+
+class SoakOnGpu : public BackendTest {};
+TEST_ON_CUDA(SoakOnGpu);
+
+TEST_P(SoakOnGpu, StartsAndStopsLeaveNoDeviceMemory) {
+  const auto after_rounds = [&](int count) {
+    for (int round = 0; round < count; ++round) {
+      Pipeline pipeline(
+          "videotestsrc ! cudabatch batch-size=2 ! cudaresize ! cudatensorstats motion=true"
+          " ! cudaargsort tensor=stats.mean ! appsink name=out sync=false max-buffers=1",
+          GetParam());
+      EXPECT_EQ(values_of(pipeline.play().pull(), "argsort.indices").size(), 6);
+    }
+    return device_mib();
+  };
+  const std::optional<long> before = after_rounds(20);
+  if (!before) GTEST_SKIP() << kNotListed;
+  const long after = after_rounds(200).value();
+  EXPECT_LE(after - *before, kDeviceSlackMib);
+  std::printf("200 starts and stops: device %ld to %ld MiB\n", *before, after);
 }
 
 }  // namespace
