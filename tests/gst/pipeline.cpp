@@ -43,8 +43,8 @@ GstVideoInfo info_of(const std::string& caps) {
 Pipeline::Pipeline(const std::string& description, const std::string& backend) {
   g_autoptr(GError) error = nullptr;
   GstElement* parsed = gst_parse_launch(description.c_str(), &error);
+  if (parsed != nullptr) pipeline_ = Ref(GST_ELEMENT(gst_object_ref_sink(parsed)));
   if (error != nullptr) throw Error(error->message);
-  pipeline_ = Ref(GST_ELEMENT(gst_object_ref_sink(parsed)));
   for (GList* child = GST_BIN_CHILDREN(get()); child != nullptr && !backend.empty();
        child = child->next) {
     gst_util_set_object_arg(G_OBJECT(child->data), "backend", backend.c_str());
