@@ -27,9 +27,6 @@ void order_unref(void* object) {
 
 extern "C" {
 
-// Accesses that these libraries make through libc are theirs, not ours.
-const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1"; }
-
 void g_mutex_lock(GMutex* mutex) {
   REAL(g_mutex_lock)(mutex);
   __tsan_acquire(mutex);
