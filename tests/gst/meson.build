@@ -14,7 +14,6 @@ pipeline_deps = [core_dep, dependency('gstreamer-app-1.0', include_type: 'system
 pipeline_dep = declare_dependency(
   link_whole: static_library('test-pipeline', 'pipeline.cpp',
     tsan_sources,
-    get_option('b_sanitize').contains('address') ? 'lsan_upstream.cpp' : [],
     dependencies: [test_deps, pipeline_deps, dependency('dl')],
     override_options: test_options,
   ),
