@@ -39,7 +39,7 @@ def vary(**values: Iterable[int]) -> list[dict[str, int]]:
 BATCH_PARAMETERS = ["frames", "rows", "images"]
 
 FLOATS = {"frames": 32, "width": 1920, "height": 1080, "side": 640, "bits": 32}
-# No peer that is quick on RGB draws borders, so there we draw none either.
+# CV-CUDA draws no borders. Where it is nearest, on RGB and on small frames, we draw none either.
 BARE_FLOATS = FLOATS | {"bare": 1}
 BYTES = BARE_FLOATS | {"bits": 8}
 SMALL = FLOATS | {"side": 224}
@@ -49,6 +49,8 @@ RATIOS = vary(
     width=[320, 640, 642, 1280, 1918, 1920, 2688, 3840],
     height=[180, 360, 362, 720, 1078, 1080, 1520, 2160],
 )
+# On each side of the ratio from which neighbouring pixels no longer share their rows of samples.
+SLIDING = vary(width=[958, 960], height=[538, 540])
 # Rows with no gap between them, an odd picture, an odd image, and a quarter turn.
 ODD: list[dict[str, int]] = [
     {"width": 1918, "height": 1078},
@@ -63,7 +65,8 @@ WIDE_FILTERS = vary(side=[960, 640, 448, 320, 240, 224, 160, 120, 60, 30])
 
 RESIZE = [
     Series("nv12 batch", "letterbox_nv12", FLOATS, BATCHES),
-    Series("nv12 ratio", "letterbox_nv12", FLOATS, RATIOS),
+    Series("nv12 ratio", "letterbox_nv12", BARE_FLOATS, RATIOS),
+    Series("nv12 sliding", "letterbox_nv12", BARE_FLOATS, SLIDING),
     Series("nv12 odd", "letterbox_nv12", FLOATS, ODD),
     Series("nv12 odd float16", "letterbox_nv12", FLOATS | {"bits": 16}, ODD),
     Series("nv12 cubic", "letterbox_nv12", FLOATS | {"cubic": 1}, RATIOS[::2]),
@@ -72,6 +75,7 @@ RESIZE = [
     Series("rgb batch", "letterbox_rgb", BYTES, BATCHES),
     Series("rgb ratio", "letterbox_rgb", BYTES, RATIOS),
     Series("rgb ratio float32", "letterbox_rgb", BARE_FLOATS, RATIOS[1::2]),
+    Series("rgb sliding", "letterbox_rgb", BYTES, SLIDING),
     Series("rgb odd", "letterbox_rgb", BYTES, ODD),
     Series("rgb cubic", "letterbox_rgb", BYTES | {"cubic": 1}, RATIOS[::2]),
     Series("antialias batch", "antialias", SMALL, BATCHES),
@@ -81,10 +85,10 @@ RESIZE = [
 ]
 
 # Rows of 2 to 4 Mi items, with a point on each side of each limit in kernels/sort/choice.hpp.
-LENGTHS = [2, 8, 32, 33, 63, 64, 128, 256, 511, 512, 1024, 1025, 2048, 2049, 4096, 8192, 8193]
+LENGTHS = [2, 8, 9, 32, 33, 63, 64, 128, 256, 511, 512, 1024, 1025, 2048, 2049, 4096, 8192, 8193]
 LENGTHS += [11_264, 11_265, 16_384, 16_385, 32_768, 131_072, 1_000_003, 1 << 22]
 KS = [1, 4, 8, 16, 17, 32, 33, 64, 128, 256, 512, 1024, 2048]
-ROWS = vary(rows=[1, 4, 10, 32, 100, 264, 265, 320])
+ROWS = vary(rows=[1, 4, 10, 32, 33, 100, 264, 265, 320])
 SLOPES: list[dict[str, int]] = [{}, *vary(slope=[1, -1, 0])]
 
 
@@ -126,10 +130,11 @@ TOP_K = [
     Series("top k order: long", "top_k", shape(32, 672_000, k=300), SLOPES),
 ]
 
+SIDES = [7, 32, 99, 128, 129, 227, 639, 640]
 STATISTICS = [
     Series("statistics batch", "statistics", {"side": 640}, vary(images=[1, 4, 10, 32, 40, 100])),
     Series("statistics small batch", "statistics", {"side": 224}, vary(images=[1, 32, 320])),
-    Series("statistics odd", "statistics", {"images": 32}, vary(side=[7, 32, 99, 227, 639, 640])),
+    Series("statistics odd", "statistics", {"images": 32}, vary(side=SIDES)),
 ]
 
 # Each has its place in docs/sweeps.md.

@@ -1,5 +1,6 @@
 #include "gst/cudatensor/completion.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "tensor/error.hpp"
@@ -30,13 +31,15 @@ void Completion::release_after(Event event, Held held) {
   const Clock::time_point now = Clock::now();
   quick_jobs_ = now - std::exchange(last_job_, now) < kWakeUpTime ? quick_jobs_ + 1 : 0;
   if (pending_.size() == 1) needed_.notify_one();
-  if (pending_.size() + releasing_ > kMaxPending) release_older_half_if_ended(lock);
-  wait_for_fewer_than(kMaxPending + 1, lock);
+  const size_t due = std::max(++added_, kMaxPending) - kMaxPending;
+  if (released_ < due) release_older_half_if_ended(lock);
+  wait_for_release_of(due, lock);
 }
 
 void Completion::drain() {
   Lock lock(mutex_);
-  wait_for_fewer_than(1, lock);
+  do wait_for_release_of(added_, lock);
+  while (released_ < added_);
 }
 
 void Completion::release_older_half_if_ended(Lock& lock) {
@@ -53,27 +56,26 @@ void Completion::release_up_to(const Event& ended, Lock& lock) {
   for (; !pending_.empty() && ended.covers(pending_.front().event); pending_.pop_front())
     done.push_back(std::move(pending_.front()));
   const size_t count = done.size();
-  releasing_ += count;
   lock.unlock();
   done.clear();
   lock.lock();
-  releasing_ -= count;
-  // Many sources may be waiting, and none of them for more than this.
-  if (pending_.size() + releasing_ <= kMaxPending) released_.notify_all();
+  released_ += count;
+  while (!waiters_.empty() && waiters_.begin()->first <= released_)
+    waiters_.extract(waiters_.begin()).mapped()->notify_one();
 }
 
-void Completion::wait_for_fewer_than(size_t count, Lock& lock) {
-  while (pending_.size() + releasing_ >= count) {
-    ++waiters_;
+void Completion::wait_for_release_of(size_t jobs, Lock& lock) {
+  if (released_ < jobs) {
+    std::condition_variable turn;
+    waiters_.emplace(jobs, &turn);
     needed_.notify_one();
-    released_.wait(lock);
-    --waiters_;
+    turn.wait(lock, [&] { return released_ >= jobs; });
   }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 bool Completion::may_stand_by() const {
-  return !closing_ && waiters_ == 0 && quick_jobs_ >= kQuickJobsToStandBy &&
+  return !closing_ && waiters_.empty() && quick_jobs_ >= kQuickJobsToStandBy &&
          Clock::now() - last_job_ < kWakeUpTime;
 }
 

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -32,7 +33,8 @@ class Completion {
   /// Waits for all that is pending.
   ~Completion();
 
-  /// Waits while too much is pending. Throws if earlier work has failed on the GPU.
+  /// Waits until this job is among the oldest kMaxPending, so that threads go on in turn. Throws if
+  /// earlier work has failed on the GPU.
   void release_after(Event event, Held held);
 
   /// Waits for all that is pending. Throws if any of it has failed on the GPU.
@@ -50,15 +52,15 @@ class Completion {
   void run();
   void release_older_half_if_ended(Lock& lock);
   void release_up_to(const Event& ended, Lock& lock);
-  void wait_for_fewer_than(size_t count, Lock& lock);
+  void wait_for_release_of(size_t jobs, Lock& lock);
   bool may_stand_by() const;
 
   std::mutex mutex_;
   std::condition_variable needed_;
-  std::condition_variable released_;
   std::deque<Pending> pending_;
-  size_t releasing_ = 0;  // Taken from the queue, and still held.
-  size_t waiters_ = 0;
+  size_t added_ = 0;
+  size_t released_ = 0;
+  std::multimap<size_t, std::condition_variable*> waiters_;  // By the released_ that each needs.
   size_t quick_jobs_ = 0;  // In a row, each hard upon the one before.
   Clock::time_point last_job_;
   std::exception_ptr failure_;

@@ -138,7 +138,7 @@ bool launch_if_small(const Planes& planes, const Outputs& outputs, const Stream&
       items <= kFewLoads * threads ? summarise_small<T, kFewLoads> : summarise_small<T, kManyLoads>;
   const SmallPlanes<T> small{static_cast<const T*>(planes.data), planes.image_stride,
                              planes.channel_stride, static_cast<uint32_t>(planes.column_stride),
-                             static_cast<uint32_t>(items)};
+                             items};
   kernel<<<dim3(planes.channels, planes.images), threads, 0, stream.handle()>>>(outputs, small);
   check_launch("statistics");
   return true;

@@ -47,7 +47,7 @@ struct SmallPlanes {
   int64_t image_stride;
   int64_t channel_stride;
   uint32_t item_stride;
-  uint32_t items;
+  Count count;
 };
 
 template <class T, int kLoads>
@@ -55,8 +55,8 @@ __global__ __launch_bounds__(kMaxSmallThreads) void summarise_small(const Output
                                                                     const SmallPlanes<T> planes) {
   __shared__ __align__(16) uint8_t memory[kMaxSmallThreads / kWarpSize * sizeof(Findings<T>)];
   auto* const by_warp = reinterpret_cast<Findings<T>*>(memory);
-  const uint32_t count = planes.items;
-  __builtin_assume(count > 0 && count <= kMaxRun);
+  const auto count = static_cast<uint32_t>(planes.count.items);
+  __builtin_assume(planes.count.items > 0 && planes.count.items <= kMaxRun);
   const T* const start =
       planes.data + blockIdx.y * planes.image_stride + blockIdx.x * planes.channel_stride;
   const auto item_at = [&](uint32_t index) { return start[index * planes.item_stride]; };
@@ -86,8 +86,8 @@ __global__ __launch_bounds__(kMaxSmallThreads) void summarise_small(const Output
   const auto find = [&](const auto& extreme) {
     return Found<T>{item_at(extreme.stretch), extreme.stretch};
   };
-  write_results(Moments<T>::of(found.tally, count, origin), find(found.min), find(found.max),
-                blockIdx.y * gridDim.x + blockIdx.x, outputs);
+  write_results(Moments<T>::of(found.tally, planes.count, origin), planes.count, find(found.min),
+                find(found.max), blockIdx.y * gridDim.x + blockIdx.x, outputs);
 }
 
 }  // namespace cudatensor::reduce

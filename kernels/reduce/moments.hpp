@@ -44,6 +44,14 @@ CUDATENSOR_HD double difference(V a, V b) {
   }
 }
 
+/// A count and its reciprocal. A GPU divides doubles slowly, so the host may make it beforehand.
+struct Count {
+  CUDATENSOR_HD Count(int64_t n) : items(n), reciprocal(n > 0 ? 1 / static_cast<double>(n) : 0) {}
+
+  int64_t items;
+  double reciprocal;
+};
+
 /// Sums over a run. Deviations are from an origin that is one of the run's items, so at worst they
 /// cancel by a factor of the run's length. Those that Moments<T> does not read are optimised away.
 template <class T>
@@ -80,8 +88,8 @@ struct ExactMoments {
   int64_t sum;
   Squares squares;
 
-  CUDATENSOR_HD static ExactMoments of(const Tally<T>& run, int count, Value<T> /*origin*/) {
-    return {count, run.sum, run.squares};
+  CUDATENSOR_HD static ExactMoments of(const Tally<T>& run, Count count, Value<T> /*origin*/) {
+    return {count.items, run.sum, run.squares};
   }
 
   CUDATENSOR_HD void merge(const ExactMoments& other) {
@@ -91,14 +99,13 @@ struct ExactMoments {
   }
 
   /// From the deviations about the integer nearest to the mean, which the sums give exactly.
-  CUDATENSOR_HD double variance() const {
-    const auto n = static_cast<double>(count);
-    const int64_t origin = llrint(static_cast<double>(sum) / n);
+  CUDATENSOR_HD double variance(Count all) const {
+    const int64_t origin = llrint(static_cast<double>(sum) * all.reciprocal);
     const int64_t deviations = sum - origin * count;
     const Squares squared_deviations =
         squares - static_cast<Squares>(origin) * (static_cast<Squares>(sum) + deviations);
-    const double offset = static_cast<double>(deviations) / n;
-    return static_cast<double>(squared_deviations) / n - offset * offset;
+    const double offset = static_cast<double>(deviations) * all.reciprocal;
+    return static_cast<double>(squared_deviations) * all.reciprocal - offset * offset;
   }
 };
 
@@ -113,16 +120,18 @@ struct CentredMoments {
   double offset;
   double scatter;  ///< The sum of squared deviations from the mean.
 
-  CUDATENSOR_HD static CentredMoments of(Tally<T> run, int count, Value<T> origin) {
+  CUDATENSOR_HD static CentredMoments of(Tally<T> run, Count count, Value<T> origin) {
     // Where items lie close enough to cancel, a double holds a run's sum of 32-bit floats exactly,
     // and its sum of squares of 16-bit ones. Deviations then follow, at no cost for each item.
-    if constexpr (sizeof(T) <= 4) run.deviations = run.sum - count * static_cast<double>(origin);
+    if constexpr (sizeof(T) <= 4) {
+      run.deviations = run.sum - static_cast<double>(count.items) * origin;
+    }
     if constexpr (sizeof(T) <= 2) {
       run.squared_deviations = run.squares - origin * (run.sum + run.deviations);
     }
-    const double offset = count > 0 ? run.deviations / count : 0;
+    const double offset = run.deviations * count.reciprocal;
     const double scatter = run.squared_deviations - run.deviations * offset;
-    return {count, run.sum, run.squares, origin, offset, scatter};
+    return {count.items, run.sum, run.squares, origin, offset, scatter};
   }
 
   CUDATENSOR_HD void merge(const CentredMoments& other) {
@@ -139,8 +148,8 @@ struct CentredMoments {
   }
 
   /// Of finite items, whose scatter is not finite only if it overflowed.
-  CUDATENSOR_HD double variance() const {
-    return std::isfinite(scatter) ? fmax(scatter, 0.0) / static_cast<double>(count) : HUGE_VAL;
+  CUDATENSOR_HD double variance(Count all) const {
+    return std::isfinite(scatter) ? fmax(scatter, 0.0) * all.reciprocal : HUGE_VAL;
   }
 };
 

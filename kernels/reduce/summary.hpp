@@ -98,7 +98,7 @@ struct Cursor {
 };
 
 template <class T>
-CUDATENSOR_HD void write_results(const Moments<T>& moments, const Found<T>& min,
+CUDATENSOR_HD void write_results(const Moments<T>& moments, Count count, const Found<T>& min,
                                  const Found<T>& max, uint32_t plane, const Outputs& out) {
   constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
   const auto is_finite = [](Value<T> value) { return std::isfinite(static_cast<double>(value)); };
@@ -110,8 +110,9 @@ CUDATENSOR_HD void write_results(const Moments<T>& moments, const Found<T>& min,
   out.argmin[plane] = min.index;
   out.argmax[plane] = max.index;
   out.mean[plane] = has_items ? sum / static_cast<double>(moments.count) : kNaN;
-  out.std[plane] =
-      has_items && is_finite(min.item) && is_finite(max.item) ? sqrt(moments.variance()) : kNaN;
+  out.std[plane] = has_items && is_finite(min.item) && is_finite(max.item)
+                       ? sqrt(moments.variance(count))
+                       : kNaN;
   static_cast<T*>(out.min)[plane] = min.item;
   static_cast<T*>(out.max)[plane] = max.item;
 }
@@ -129,7 +130,7 @@ CUDATENSOR_HD void write_results(const Summary<T>& summary, const Planes& planes
     min = to_min.seek(summary.min.value);
     max = to_max.seek(summary.max.value);
   }
-  write_results(summary.moments, min, max, plane, out);
+  write_results(summary.moments, summary.moments.count, min, max, plane, out);
 }
 
 }  // namespace cudatensor::reduce
