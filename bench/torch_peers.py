@@ -110,12 +110,12 @@ def upright(images: Any, turned: int) -> Any:
     return images.mT.contiguous() if turned else images
 
 
-def letterbox(planes: Any, side: int, pad_value: float, turned: int) -> Any:
-    spare = side - planes.shape[2]
-    padded = torch.nn.functional.pad(
-        planes, (0, 0, spare // 2, spare - spare // 2), value=pad_value
-    )
-    return upright(padded, turned)
+def letterbox(planes: Any, side: int, pad_value: float, options: dict[str, int]) -> Any:
+    if not options.get("bare"):
+        spare = side - planes.shape[2]
+        borders = (0, 0, spare // 2, spare - spare // 2)
+        planes = torch.nn.functional.pad(planes, borders, value=pad_value)
+    return upright(planes, options.get("turned", 0))
 
 
 def letterbox_yuv(
@@ -131,7 +131,7 @@ def letterbox_yuv(
         )
         rgb = torch.cat([y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u], dim=1)
         dtype = torch.float16 if bits == 16 else torch.float32
-        return letterbox(rgb.clamp(0, 1).to(dtype), side, 114 / 255, options.get("turned", 0))
+        return letterbox(rgb.clamp(0, 1).to(dtype), side, 114 / 255, options)
 
     def samples(*shape: int) -> Any:
         return (
@@ -158,11 +158,7 @@ def compiled_nv12(compile_too: int = 0, **parameters: int) -> Trial | None:
 def letterbox_rgb(
     frames: int, width: int, height: int, side: int, bits: int, **options: int
 ) -> Trial:
-    rows, cubic, turned = (
-        round(height * side / width),
-        options.get("cubic", 0),
-        options.get("turned", 0),
-    )
+    rows, cubic = round(height * side / width), options.get("cubic", 0)
 
     def work(pixels: Any) -> Any:
         resized = interpolate(pixels.permute(0, 3, 1, 2), rows, side, cubic)
@@ -170,9 +166,7 @@ def letterbox_rgb(
         images, pad = (
             (levels.round().to(torch.uint8), 114) if bits == 8 else (levels / 255, 114 / 255)
         )
-        if options.get("bare"):
-            return upright(images, turned)
-        return letterbox(images, side, pad, turned)
+        return letterbox(images, side, pad, options)
 
     return resize_trial(work, [random_bytes(frames, height, width, 3)], 1 if bits == 8 else 1 / 255)
 
