@@ -11,7 +11,7 @@ void CudaSort<Bits>::run(const Job<Bits>& job, const Stream& stream) {
     case Algorithm::merge: return BlockSort<Bits>::merge(job, stream);
     case Algorithm::pieces: return RunSort<Bits>::pieces(job, stream);
     case Algorithm::radix: return RadixSort<Bits>::radix(job, stream);
-    case Algorithm::tournament: return TopK<Bits>::tournament(job, stream);
+    case Algorithm::tournament: return WarpTopK<Bits>::tournament(job, stream);
     case Algorithm::select: return TopK<Bits>::select(job, stream);
     case Algorithm::narrow: return TopK<Bits>::narrow(job, stream);
   }

@@ -34,8 +34,12 @@ struct RadixSort {
 };
 
 template <class Bits>
-struct TopK {
+struct WarpTopK {
   static void tournament(const Job<Bits>& job, const Stream& stream);
+};
+
+template <class Bits>
+struct TopK {
   static void select(const Job<Bits>& job, const Stream& stream);
   static void narrow(const Job<Bits>& job, const Stream& stream);
 };
