@@ -73,7 +73,10 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
     driver().check(driver().push(info_.context), "cannot enter the CUDA context");
   }
 
-  void pop_context() const noexcept override { driver().pop(nullptr); }
+  void pop_context() const noexcept override {
+    CUcontext popped = nullptr;
+    driver().pop(&popped);
+  }
 
   void* allocate(size_t bytes, MemorySpace space, CUstream_st* stream) override {
     const DeviceScope scope(*this);
