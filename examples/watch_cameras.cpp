@@ -20,6 +20,7 @@ using cudatensor::Error;
 using cudatensor::OutputFile;
 using cudatensor::gst::printable;
 using cudatensor::gst::Ref;
+using cudatensor::gst::take_floating;
 
 // Each gate is named after its alarm. Levels are from 0 to 255, and times in nanoseconds.
 constexpr const char* kGates = R"(
@@ -44,7 +45,7 @@ Ref<GstElement> make_pipeline(const std::string& backend) {
   GstElement* pipeline =
       gst_parse_launch_full(description.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
   if (pipeline == nullptr) throw Error(error->message);
-  return Ref(GST_ELEMENT(gst_object_ref_sink(pipeline)));
+  return take_floating(pipeline);
 }
 
 /// A source that is linked to the batcher for as long as this exists.

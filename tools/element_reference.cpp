@@ -125,7 +125,7 @@ void print_signals(GType type) {
 
 void print_element(const std::string& name) {
   const Ref element(
-      GST_ELEMENT(gst_object_ref_sink(gst_element_factory_make(name.c_str(), nullptr))));
+      cudatensor::gst::take_floating(gst_element_factory_make(name.c_str(), nullptr)));
   std::cout << "\n## [" << name << "](" << name << ".md)\n\n"
             << gst_element_get_metadata(element.get(), GST_ELEMENT_METADATA_DESCRIPTION)
             << ".\n\n| Pad | Exists | Carries |\n|---|---|---|\n";

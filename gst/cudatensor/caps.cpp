@@ -65,6 +65,19 @@ bool is_in_cuda_memory(const GstCaps* caps) {
   return gst_caps_features_contains(gst_caps_get_features(caps, 0), kCudaFeature);
 }
 
+Ref<GstCaps> in_cuda_memory(const GstCaps* caps) {
+  Ref copy(gst_caps_copy(caps));
+  gst_caps_set_features(copy.get(), 0, gst_caps_features_from_string(kCudaFeature));
+  return copy;
+}
+
+Ref<GstCaps> common_cuda_caps() {
+  return parse(concat(
+      kVideoMedia, '(', kCudaFeature, "),format=",
+      "{RGB,BGR,RGBx,BGRx,RGBA,BGRA,ARGB,ABGR,RGBP,BGRP,GBR,NV12,NV21,I420,YV12,Y444,P010_10LE,"
+      "P016_LE,I420_10LE,Y444_16LE}"));
+}
+
 Ref<GstCaps> tensor_caps(const TensorType& type) {
   std::string dims;
   for (const int64_t size : type.shape) dims += concat(dims.empty() ? "" : ",", size);

@@ -28,6 +28,10 @@ Ref<GstCaps> join(std::initializer_list<Ref<GstCaps>> parts);
 Ref<GstCaps> intersect(GstCaps* preferred, GstCaps* other);
 
 bool is_in_cuda_memory(const GstCaps* caps);
+Ref<GstCaps> in_cuda_memory(const GstCaps* caps);
+
+/// The formats that CUDA memory holds in every version of GStreamer.
+Ref<GstCaps> common_cuda_caps();
 
 Ref<GstCaps> tensor_caps(const TensorType& type);
 Ref<GstCaps> batch_caps(int batch_size);

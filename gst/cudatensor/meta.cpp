@@ -151,6 +151,12 @@ std::vector<std::string> tensor_names(GstBuffer* buffer) {
   return names;
 }
 
+std::string list_of_tensors(GstBuffer* buffer, std::string payload_name) {
+  std::string names = std::move(payload_name);
+  for (const std::string& name : tensor_names(buffer)) names += (names.empty() ? "" : ", ") + name;
+  return names.empty() ? "none" : names;
+}
+
 Ref<GstBuffer> make_tensor_buffer(SharedTensor tensor) {
   Ref<GstBuffer> buffer = make_buffer(std::exchange(tensor.storage, nullptr));
   gst_buffer_resize(buffer.get(), static_cast<gssize>(tensor.offset), tensor.type.bytes());

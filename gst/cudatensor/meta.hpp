@@ -30,6 +30,9 @@ std::optional<SharedTensor> find_named(GstBuffer* buffer, const std::string& nam
 /// All that find_named() gives, the attached ones first.
 std::vector<std::string> tensor_names(GstBuffer* buffer);
 
+/// The same for a message, after the payload's name unless that is empty.
+std::string list_of_tensors(GstBuffer* buffer, std::string payload_name);
+
 /// A buffer whose payload is `tensor`, with its name, slots and image information as meta.
 Ref<GstBuffer> make_tensor_buffer(SharedTensor tensor);
 

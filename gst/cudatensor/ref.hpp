@@ -62,6 +62,12 @@ class Ref {
   T* object_ = nullptr;
 };
 
+/// Takes over a new element, pad or other object whose reference is floating.
+template <class T>
+Ref<T> take_floating(T* object) {
+  return Ref(static_cast<T*>(gst_object_ref_sink(object)));
+}
+
 /// Frees a string that GLib allocated. Null gives an empty one.
 inline std::string take_string(gchar* text) {
   const std::unique_ptr<gchar, decltype(&g_free)> owned(text, g_free);

@@ -45,6 +45,9 @@ struct TensorType {
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };
 
+/// A tensor with one axis, and no table to say otherwise, is one row.
+inline Shape in_rows(const Shape& shape) { return shape.rank() == 1 ? Shape{1, shape[0]} : shape; }
+
 using Labels = std::shared_ptr<const std::vector<std::string>>;
 
 /// A named, dense tensor as buffers carry it. Copies share its bytes, and keep them valid.
@@ -61,10 +64,7 @@ struct SharedTensor {
   /// 200 bytes and a row may take one, so they are not listed.
   std::shared_ptr<const Slot> first_slot;
 
-  int64_t slot_count() const {
-    if (slots) return std::ssize(*slots);
-    return type.shape.rank() == 1 ? 1 : type.shape[0];
-  }
+  int64_t slot_count() const { return slots ? std::ssize(*slots) : in_rows(type.shape)[0]; }
 
   Slot slot(int64_t row) const {
     if (slots) return (*slots)[row];

@@ -31,6 +31,11 @@ struct Slot {
   std::optional<Rect> content;     ///< The picture's place in the image.
   std::optional<Affine> to_frame;  ///< From the image's pixels to the frame's.
   std::optional<Region> region;
+
+  /// Whether the source's count has begun anew since its slot before, which was of `last_frame`.
+  bool starts_again_after(int64_t last_frame) const {
+    return frame < last_frame || (frame == 0 && !region);
+  }
 };
 
 /// A tensor's valid slots, which come first. Results share their input's table.

@@ -52,6 +52,17 @@ std::vector<double> parse_numbers(const char* property, std::string_view text) {
   return numbers;
 }
 
+std::optional<Rect> parse_rect(const char* property, std::string_view text) {
+  const std::vector<double> n = parse_numbers(property, text);
+  const auto is_pixel = [](double value) {
+    return value >= 0 && value <= kMaxSide && value == std::floor(value);
+  };
+  if (n.size() != 4 || !std::all_of(n.begin(), n.end(), is_pixel) || n[2] == 0 || n[3] == 0)
+    return std::nullopt;
+  return Rect{static_cast<int>(n[0]), static_cast<int>(n[1]), static_cast<int>(n[2]),
+              static_cast<int>(n[3])};
+}
+
 std::vector<std::string> read_lines(const std::string& path) {
   const std::string contents = read_while_text(path);
   const gchar* invalid = nullptr;

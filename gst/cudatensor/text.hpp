@@ -1,9 +1,12 @@
 // The text that users write: lists in properties, files with one entry a line, and names.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "kernels/resize/picture.hpp"
 
 namespace cudatensor::gst {
 
@@ -12,6 +15,9 @@ std::vector<std::string> split_list(std::string_view text, const char* separator
 
 /// Throws, naming `property`, unless each part is a finite number.
 std::vector<double> parse_numbers(const char* property, std::string_view text);
+
+/// x,y,w,h. None unless they are whole numbers within the limit on a side, and w and h above 0.
+std::optional<Rect> parse_rect(const char* property, std::string_view text);
 
 /// The lines of a UTF-8 file that are not blank, without a BOM or the spaces around them. Throws
 /// FileError if it cannot be read or is not text.

@@ -33,8 +33,7 @@ void BatchSettings::describe(PropertyTable<BatchSettings>& table) {
 }
 
 void BatchSettings::check() const {
-  require(batch_size >= 0 && batch_size <= kMaxSlots, "batch-size is ", batch_size,
-          "; it must be from 0 to the limit of ", kMaxSlots);
+  check_range("batch-size", batch_size, 0, kMaxSlots);
   require(max_queue >= 1, "max-queue is ", max_queue, "; it must be 1 or more");
   require(max_rate >= 0, "max-rate is ", max_rate, "; it must be 0 or more");
 }

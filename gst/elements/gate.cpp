@@ -125,8 +125,7 @@ class Gate final : public Filter, public Configured<GateSettings> {
 
   Source& source_of(const Slot& slot) {
     Source& source = sources_[slot.source];
-    const bool starts_again = slot.frame < source.frame || (slot.frame == 0 && !slot.region);
-    if (starts_again) source = {};
+    if (slot.starts_again_after(source.frame)) source = {};
     source.frame = slot.frame;
     return source;
   }

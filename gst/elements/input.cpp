@@ -15,9 +15,6 @@ std::string uri_without_password(GstPad* pad) {
   return without_password(take_string(answer));
 }
 
-// A tensor with one axis, and no table to say otherwise, is one row.
-Shape in_rows(const Shape& shape) { return shape.rank() == 1 ? Shape{1, shape[0]} : shape; }
-
 }  // namespace
 
 std::span<const VideoFrame> Input::frames() const {
@@ -32,15 +29,11 @@ SharedTensor Input::tensor(const std::string& name, Job& job) const {
   if (tensor_ && (means_payload || name == tensor_->name)) return with_slots(*tensor_);
   if (frame_ && means_payload) return unpack_frame(job);
 
-  std::string names = is_batch()                          ? ""
-                      : tensor_ && !tensor_->name.empty() ? tensor_->name
-                                                          : "payload";
-  for (const std::string& other : tensor_names(buffer()))
-    names += (names.empty() ? "" : ", ") + other;
+  const std::string payload = tensor_ && !tensor_->name.empty() ? tensor_->name : "payload";
   throw InvalidArgument(concat(
       means_payload ? "a frame batch needs an attached tensor, as from cudaresize output=attach"
                     : concat("the buffer has no tensor named \"", name, '"'),
-      "; it has ", names.empty() ? "none" : names));
+      "; it has ", list_of_tensors(buffer(), is_batch() ? "" : payload)));
 }
 
 SharedTensor Input::with_slots(SharedTensor tensor) const {

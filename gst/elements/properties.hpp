@@ -13,6 +13,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "tensor/error.hpp"
+
 namespace cudatensor::gst {
 
 template <class Enum>
@@ -155,6 +157,12 @@ class Configured {
   std::set<guint> given_ids_;
   std::shared_ptr<const Settings> effective_ = std::make_shared<const Settings>();
 };
+
+/// Throws, naming the property, unless its value is from `least` to `limit`.
+inline void check_range(const char* property, int value, int least, int limit) {
+  require(value >= least && value <= limit, property, " is ", value, "; it must be from ", least,
+          " to the limit of ", limit);
+}
 
 /// Gives a GObject class the properties of the Configured T that `Of` finds in each instance.
 template <class T, T& (*Of)(gpointer)>

@@ -1,24 +1,12 @@
 #include "gst/cudatensor/caps.hpp"
-#include "gst/cudatensor/memory.hpp"
 #include "gst/cudatensor/meta.hpp"
-#include "gst/cudatensor/upstream_cuda.hpp"
 #include "gst/elements/filter.hpp"
 #include "gst/elements/plugin.hpp"
-#include "gst/elements/resize_output.hpp"
+#include "gst/elements/resize_outlet.hpp"
 #include "gst/elements/resize_slots.hpp"
-#include "tensor/copy.hpp"
 
 namespace cudatensor::gst {
 namespace {
-
-Ref<GstEvent> without_orientation(Ref<GstEvent> event) {
-  GstTagList* tags = nullptr;
-  gst_event_parse_tag(event.get(), &tags);
-  if (gst_tag_list_get_tag_size(tags, GST_TAG_IMAGE_ORIENTATION) == 0) return event;
-  GstTagList* upright = gst_tag_list_copy(tags);
-  gst_tag_list_add(upright, GST_TAG_MERGE_REPLACE, GST_TAG_IMAGE_ORIENTATION, "rotate-0", nullptr);
-  return Ref(gst_event_new_tag(upright));
-}
 
 class Resize final : public Filter, public Configured<ResizeSettings> {
  public:
@@ -42,13 +30,13 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
   using Filter::Filter;
 
   void start() override {
-    state_ = {};
     state_.recipe.update(settings(), ResizeRecipe::from);
     Filter::start();
   }
 
   void stop() override {
     state_ = {};
+    outlet_.reset();
     Filter::stop();
   }
 
@@ -61,7 +49,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
       negotiate(input);
     const std::vector<SlotView> views =
         slot_views(input.frames(), recipe(), state_.recipe.settings().rois);
-    switch (state_.output->kind) {
+    switch (outlet_.format().kind) {
       case Output::video: return push_video(input, views.front());
       case Output::attach: return push_attached(input, views);
       default: return push_tensors(input, views);
@@ -97,7 +85,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
   }
 
   SharedTensor make_image(std::span<const SlotView> views) {
-    const OutputFormat& output = *state_.output;
+    const OutputFormat& output = outlet_.format();
     auto records = std::make_shared<std::vector<Slot>>();
     for (const SlotView& view : views)
       records->push_back(view.record(output.size, recipe().options.fit));
@@ -116,21 +104,11 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
 
   GstFlowReturn push_video(const Input& input, const SlotView& view) {
     Job job(engine(), sink_pad_);
-    VideoFrame video(allocate_video(job), state_.output->video);
+    VideoFrame video(outlet_.allocate_video(job), outlet_.format().video);
     resize(read_views({&view, 1}, job).front(), job.write(video), recipe().options, job.stream());
     job.finish();
     copy_description(input.buffer(), video.buffer.get(), Kept::general_meta);
     return gst_pad_push(source_pad_, video.buffer.release());
-  }
-
-  Ref<GstBuffer> allocate_video(Job& job) const {
-    if (state_.cuda_pool) return job.acquire(state_.cuda_pool.get());
-    const GstVideoInfo& info = state_.output->video->info;
-    const auto storage = job.allocate_output(info.size);
-    // Rows are padded to four bytes, and the padding must not show what the memory held before.
-    if (info.width % 8 != 0 || info.height % 2 != 0)
-      zero_bytes(storage->data(), info.size, job.stream());
-    return make_buffer(storage);
   }
 
   // The caps wait for a buffer: the size may depend on its crop meta, and on the orientation tag,
@@ -142,64 +120,18 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     const Ref input_caps(gst_pad_get_current_caps(sink_pad_));
     if (!input_caps) throw Flushing();
     const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
-    const OutputFormat output = choose_format(
+    const OutputFormat format = choose_format(
         choose_output(settings, downstream.get(), input.is_batch()),
         {settings, input_caps.get(), downstream.get(), *state_.first_frame,
          settings.rois ? settings.max_rois : input.capacity(), engine().stream().is_cuda()});
-
-    const std::optional<OutputFormat> before = std::exchange(state_.output, output);
-    if (!before || before->kind != output.kind ||
-        !gst_caps_is_equal(before->caps.get(), output.caps.get())) {
-      GST_CAT_INFO_OBJECT(category(), element(), "output is %" GST_PTR_FORMAT, output.caps.get());
-      state_.cuda_pool.reset();
-      if (output.video && is_in_cuda_memory(output.caps.get())) {
-        state_.cuda_pool =
-            make_cuda_pool(cuda_context().get(), output.caps.get(), engine().max_memory());
-      }
-    }
-    const Ref current(gst_pad_get_current_caps(source_pad_));
-    const bool is_sent = current && gst_caps_is_equal(current.get(), output.caps.get());
-    if (!is_sent && !gst_pad_push_event(source_pad_, gst_event_new_caps(output.caps.get()))) {
-      // A flush swallowed the caps, so the next buffer must bring them again.
-      state_.output.reset();
-      throw Flushing();
-    }
-    if (!before) forward_held_events();
+    GST_CAT_INFO_OBJECT(category(), element(), "output is %" GST_PTR_FORMAT, format.caps.get());
+    outlet_.set_format(format, cuda_context().get(), engine().max_memory());
     state_.input_changed = false;
   }
 
-  // What must follow the caps stays on the sink pad until there are some.
   bool forward(Ref<GstEvent> event) override {
-    const GstEventType type = GST_EVENT_TYPE(event.get());
-    if (type == GST_EVENT_CAPS) return state_.input_changed = true;
-    if (!state_.output) {
-      if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) {
-        forward_held_events();
-      } else if (type == GST_EVENT_GAP ||
-                 (GST_EVENT_IS_STICKY(event.get()) && type != GST_EVENT_STREAM_START)) {
-        return true;
-      }
-    }
-    return push_event(std::move(event));
-  }
-
-  void forward_held_events() {
-    const auto forward_one = [](GstPad* pad, GstEvent** event, gpointer /*data*/) -> gboolean {
-      const GstEventType type = GST_EVENT_TYPE(*event);
-      if (type != GST_EVENT_STREAM_START && type != GST_EVENT_CAPS && type != GST_EVENT_EOS) {
-        Resize& resize = owner_of<Resize>(pad);
-        resize.guard([&] { resize.push_event(Ref<GstEvent>::share(*event)); });
-      }
-      return TRUE;
-    };
-    gst_pad_sticky_events_foreach(sink_pad_, forward_one, nullptr);
-  }
-
-  bool push_event(Ref<GstEvent> event) {
-    const bool is_upright = state_.output && state_.output->kind != Output::attach;
-    if (is_upright && GST_EVENT_TYPE(event.get()) == GST_EVENT_TAG)
-      event = without_orientation(std::move(event));
-    return Filter::forward(std::move(event));
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) return state_.input_changed = true;
+    return outlet_.forward(std::move(event));
   }
 
   Ref<GstCaps> caps_of(GstPad* pad) override {
@@ -230,16 +162,15 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
   }
 
   const ResizeRecipe& recipe() const { return state_.recipe.value(); }
-  size_t slots() const { return state_.output->tensor.shape[0]; }
+  size_t slots() const { return outlet_.format().tensor.shape[0]; }
 
   struct State {
     Derived<Settings, ResizeRecipe> recipe;
     std::optional<Frame> first_frame;
-    std::optional<OutputFormat> output;
-    std::shared_ptr<GstBufferPool> cuda_pool;
     bool input_changed = true;
     bool has_warned = false;
   } state_;
+  ResizeOutlet outlet_{sink_pad_, source_pad_};
 };
 
 }  // namespace

@@ -116,17 +116,16 @@ OutputFormat video_format(const OutputRequest& request) {
 }  // namespace
 
 Ref<GstCaps> writable_video_caps(bool with_cuda) {
-  const auto caps = [](const std::string& media, const char* more_formats) {
-    return Ref(gst_caps_from_string(
-        concat(media,
-               ",format={RGB,BGR,RGBx,BGRx,RGBA,BGRA,ARGB,ABGR,RGBP,BGRP,GBR,NV12,NV21,I420,YV12",
-               more_formats, "},width=[1,", kMaxSide, "],height=[1,", kMaxSide,
-               "],pixel-aspect-ratio=[1/2147483647,2147483647/1],interlace-mode=progressive")
-            .c_str()));
-  };
-  // Upstream's CUDA memory does not hold these three.
-  Ref<GstCaps> system = caps(kVideoMedia, ",xRGB,xBGR,GRAY8");
-  return with_cuda ? join({system, caps(concat(kVideoMedia, '(', kCudaFeature, ')'), "")}) : system;
+  Ref system(gst_caps_from_string(
+      concat(
+          kVideoMedia,
+          ",format={RGB,BGR,RGBx,BGRx,RGBA,BGRA,ARGB,ABGR,RGBP,BGRP,GBR,NV12,NV21,I420,YV12,xRGB,"
+          "xBGR,GRAY8},width=[1,",
+          kMaxSide, "],height=[1,", kMaxSide,
+          "],pixel-aspect-ratio=[1/2147483647,2147483647/1],interlace-mode=progressive")
+          .c_str()));
+  if (!with_cuda) return system;
+  return join({system, intersect(in_cuda_memory(system.get()).get(), common_cuda_caps().get())});
 }
 
 Output choose_output(const ResizeSettings& settings, GstCaps* downstream, bool input_is_batch) {

@@ -73,20 +73,11 @@ PerChannel per_channel(const char* property, const std::string& text, Color colo
 
 std::optional<Rect> parse_crop(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  const std::vector<double> n = parse_numbers("crop", text);
-  const auto is_pixel = [](double value) {
-    return value >= 0 && value <= kMaxSide && value == std::floor(value);
-  };
-  require(n.size() == 4 && std::all_of(n.begin(), n.end(), is_pixel) && n[2] > 0 && n[3] > 0,
-          "crop is \"", text, "\"; give x,y,w,h as whole numbers up to the limit of ", kMaxSide,
+  const std::optional<Rect> rect = parse_rect("crop", text);
+  require(rect.has_value(), "crop is \"", text,
+          "\"; give x,y,w,h as whole numbers up to the limit of ", kMaxSide,
           ", with w and h above 0");
-  return Rect{static_cast<int>(n[0]), static_cast<int>(n[1]), static_cast<int>(n[2]),
-              static_cast<int>(n[3])};
-}
-
-void check_range(const char* property, int value, int least, int limit) {
-  require(value >= least && value <= limit, property, " is ", value, "; it must be from ", least,
-          " to the limit of ", limit);
+  return rect;
 }
 
 }  // namespace

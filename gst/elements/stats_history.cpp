@@ -29,7 +29,7 @@ void MotionHistory::measure(const SharedTensor& tensor, const AnyConstTensor& im
     const View view{slot.region, slot.size,  slot.to_frame, coverage[i], type,
                     info.layout, info.color, info.low,      info.high};
     const auto is_same = [&](const Image& image) { return image.view == view; };
-    if (!slot.region || slot.frame != source.frame) begin_frame(source, slot.frame, retired);
+    if (!slot.region || slot.frame != source.frame) begin_frame(source, slot, retired);
 
     const auto before = std::find_if(source.previous.begin(), source.previous.end(), is_same);
     if (before != source.previous.end()) links[i].previous = before->pixels;
@@ -48,11 +48,10 @@ void MotionHistory::measure(const SharedTensor& tensor, const AnyConstTensor& im
   throw;
 }
 
-void MotionHistory::begin_frame(Source& source, int64_t frame, std::vector<Image>& retired) {
-  const bool starts_again = frame == 0 || frame < source.frame;
+void MotionHistory::begin_frame(Source& source, const Slot& slot, std::vector<Image>& retired) {
   move_all(source.previous, retired);
-  move_all(source.current, starts_again ? retired : source.previous);
-  source.frame = frame;
+  move_all(source.current, slot.starts_again_after(source.frame) ? retired : source.previous);
+  source.frame = slot.frame;
 }
 
 void MotionHistory::copy_new(std::vector<Image>& images, std::vector<MotionLink>& links) {

@@ -51,7 +51,7 @@ class MotionHistory {
     std::vector<Image> previous;
   };
 
-  static void begin_frame(Source& source, int64_t frame, std::vector<Image>& retired);
+  static void begin_frame(Source& source, const Slot& slot, std::vector<Image>& retired);
   void copy_new(std::vector<Image>& images, std::vector<MotionLink>& links);
 
   Stream stream_;

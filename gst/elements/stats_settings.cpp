@@ -1,7 +1,6 @@
 #include "gst/elements/stats_settings.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "gst/cudatensor/text.hpp"
 
@@ -20,18 +19,14 @@ std::optional<HistogramRange> parse_range(const std::string& text, int bins) {
 }
 
 std::vector<Rect> parse_mask(const std::string& text) {
-  const auto is_pixel = [](double value) {
-    return value >= 0 && value <= kMaxSide && value == std::floor(value);
-  };
   std::vector<Rect> mask;
   for (const std::string& part : split_list(text, ";")) {
     if (part.empty()) continue;
-    const std::vector<double> n = parse_numbers("mask", part);
-    require(n.size() == 4 && std::all_of(n.begin(), n.end(), is_pixel) && n[2] > 0 && n[3] > 0,
-            "mask is \"", text, "\"; give rectangles x,y,w,h with \";\" between them, as whole ",
+    const std::optional<Rect> rect = parse_rect("mask", part);
+    require(rect.has_value(), "mask is \"", text,
+            "\"; give rectangles x,y,w,h with \";\" between them, as whole ",
             "numbers up to the limit of ", kMaxSide, ", with w and h above 0");
-    mask.push_back({static_cast<int>(n[0]), static_cast<int>(n[1]), static_cast<int>(n[2]),
-                    static_cast<int>(n[3])});
+    mask.push_back(*rect);
   }
   require(mask.size() <= kMaxHoles, "mask has ", mask.size(),
           " rectangles, more than the limit of ", kMaxHoles);
@@ -86,8 +81,7 @@ void StatsSettings::check_for_plain(const SharedTensor& tensor) const {
 }
 
 StatsRecipe StatsRecipe::from(const StatsSettings& s) {
-  require(s.histogram_bins >= 0 && s.histogram_bins <= kMaxBins, "histogram-bins is ",
-          s.histogram_bins, "; it must be from 0 to the limit of ", kMaxBins);
+  check_range("histogram-bins", s.histogram_bins, 0, kMaxBins);
   require(s.motion_threshold >= 0 && s.motion_threshold <= 1, "motion-threshold is ",
           s.motion_threshold, "; it is a fraction of the value range, and must be from 0 to 1");
   return {parse_range(s.histogram_range, s.histogram_bins), s.motion_threshold, parse_mask(s.mask)};

@@ -1,8 +1,5 @@
 #include "gst/elements/unbatch_format.hpp"
 
-#include <algorithm>
-#include <string_view>
-
 #include "gst/cudatensor/caps.hpp"
 #include "gst/cudatensor/memory.hpp"
 #include "gst/cudatensor/upstream_cuda.hpp"
@@ -18,12 +15,6 @@ Ref<GstCaps> system_caps(const VideoFrame& frame) {
   return caps;
 }
 
-Ref<GstCaps> in_cuda_memory(const GstCaps* caps) {
-  Ref copy(gst_caps_copy(caps));
-  gst_caps_set_features(copy.get(), 0, gst_caps_features_from_string(kCudaFeature));
-  return copy;
-}
-
 // One that takes anything, as filesink does, does not expect CUDA memory.
 bool names_cuda_memory(const GstCaps* caps) {
   for (guint i = 0; i < gst_caps_get_size(caps); ++i) {
@@ -34,16 +25,12 @@ bool names_cuda_memory(const GstCaps* caps) {
   return false;
 }
 
-// Whether the frame is on the GPU, in a format that every version's CUDA memory holds.
-bool prefers_cuda_memory(const VideoFrame& frame) {
-  static constexpr std::string_view kFormats[] = {
-      "NV12",      "NV21",      "I420", "YV12", "Y444", "P010_10LE", "P016_LE",
-      "I420_10LE", "Y444_16LE", "RGB",  "BGR",  "RGBx", "BGRx",      "RGBA",
-      "BGRA",      "ARGB",      "ABGR", "RGBP", "BGRP", "GBR"};
+// Whether the frame is on the GPU, and CUDA memory is sure to hold what `caps` say.
+bool prefers_cuda_memory(const VideoFrame& frame, const GstCaps* caps) {
   if (cuda_origin(frame.buffer.get())) return true;
   const auto storage = storage_of(frame.buffer.get());
   return storage && storage->place() == Place::device &&
-         std::count(std::begin(kFormats), std::end(kFormats), frame.format->info.finfo->name) > 0;
+         gst_caps_can_intersect(caps, common_cuda_caps().get());
 }
 
 }  // namespace
@@ -63,7 +50,7 @@ UnbatchFormat::UnbatchFormat(GstPad* pad, const VideoFrame& frame, Engine& engin
                           gst_caps_can_intersect(cuda.get(), downstream.get());
   require(takes_system || takes_cuda, "what follows src_", frame.slot.source, " does not take ",
           to_string(caps()), "; it takes ", to_string(downstream.get()).substr(0, 400));
-  if (takes_cuda && (prefers_cuda_memory(frame) || !takes_system)) caps_ = cuda;
+  if (takes_cuda && (prefers_cuda_memory(frame, cuda.get()) || !takes_system)) caps_ = cuda;
 }
 
 Ref<GstCaps> UnbatchFormat::stand_in_caps(GstPad* pad) {

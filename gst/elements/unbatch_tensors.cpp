@@ -42,7 +42,7 @@ std::vector<SharedTensor> tensors_of_frame(const Input& batch, size_t index) {
   for (SharedTensor tensor : attached_tensors(batch.buffer())) {
     Shape& shape = tensor.type.shape;
     if (!tensor.slots) {
-      if (shape.rank() == 1) shape = {1, shape[0]};
+      shape = in_rows(shape);
       if (shape[0] != batch.capacity() && shape[0] != std::ssize(batch.frames())) continue;
     }
     Rows& rows = known[tensor.slots];

@@ -7,7 +7,7 @@ namespace cudatensor::gst {
 Outlet::Outlet(const Element& owner, GstPad* pad, Watch& watch)
     : owner_(owner),
       pad_(pad),
-      inlet_(GST_PAD(gst_object_ref_sink(gst_pad_new("inlet", GST_PAD_SINK)))),
+      inlet_(take_floating(gst_pad_new("inlet", GST_PAD_SINK))),
       watch_(watch) {
   gst_pad_set_element_private(inlet(), this);
   gst_pad_set_chain_function(inlet(), [](GstPad* own, GstObject*, GstBuffer* buffer) {

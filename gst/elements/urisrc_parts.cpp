@@ -10,10 +10,6 @@ namespace {
 
 using Factory = Ref<GstElementFactory>;
 
-Ref<GstElement> own(GstElement* floating) {
-  return Ref(GST_ELEMENT(gst_object_ref_sink(floating)));
-}
-
 // As text, because the type of a property differs from one source to another.
 void set_if_present(const Ref<GstElement>& element, const char* name, const std::string& value) {
   if (g_object_class_find_property(G_OBJECT_GET_CLASS(element.get()), name) != nullptr)
@@ -71,7 +67,7 @@ bool converts(const Factory& parser) {
 Ref<GstElement> make_element(const char* factory) {
   GstElement* element = gst_element_factory_make(factory, nullptr);
   if (element == nullptr) throw Error(concat("GStreamer has no ", factory, "; install its plugin"));
-  return own(element);
+  return take_floating(element);
 }
 
 Ref<GstElement> make_source(const Address& address, const UriSourceSettings& settings) {
@@ -82,7 +78,7 @@ Ref<GstElement> make_source(const Address& address, const UriSourceSettings& set
           : nullptr;
   require(made != nullptr, "cannot read ", address.name, ": ",
           error != nullptr ? address.censor(error->message) : "it is not a URI");
-  Ref<GstElement> source = own(made);
+  Ref<GstElement> source = take_floating(made);
   if (!address.user.empty()) {
     set_if_present(source, "user-id", address.user);
     set_if_present(source, "user-pw", address.password);

@@ -10,15 +10,15 @@ Ref<GstElement> make_bin(const std::string& description) {
   GstElement* bin = gst_parse_bin_from_description_full(description.c_str(), TRUE, nullptr,
                                                         GST_PARSE_FLAG_FATAL_ERRORS, &error);
   if (bin == nullptr) throw Error(concat("a GStreamer plugin is missing: ", error->message));
-  return Ref(GST_ELEMENT(gst_object_ref_sink(bin)));
+  return take_floating(bin);
 }
 
 // Without a template, a pad would ask the next stream for the caps of the last.
 Ref<GstPad> make_pad(GstPadDirection direction) {
   const Ref anything(gst_caps_new_any());
-  const Ref pattern(GST_PAD_TEMPLATE(
-      gst_object_ref_sink(gst_pad_template_new("end", direction, GST_PAD_ALWAYS, anything.get()))));
-  return Ref(GST_PAD(gst_object_ref_sink(gst_pad_new_from_template(pattern.get(), nullptr))));
+  const Ref pattern(
+      take_floating(gst_pad_template_new("end", direction, GST_PAD_ALWAYS, anything.get())));
+  return take_floating(gst_pad_new_from_template(pattern.get(), nullptr));
 }
 
 Chain& chain_of(GstPad* pad) { return *static_cast<Chain*>(gst_pad_get_element_private(pad)); }

@@ -46,7 +46,7 @@ std::vector<double> unpacked_by_upstream(const gst::VideoFormat& format, const B
 
 TEST_P(Formats, EachIsReadAsUpstreamReadsIt) {
   gst::Engine engine(device(), SIZE_MAX);
-  const Ref pad(GST_PAD(gst_object_ref_sink(gst_pad_new("sink", GST_PAD_SINK))));
+  const Ref pad(gst::take_floating(gst_pad_new("sink", GST_PAD_SINK)));
   for (const GstVideoFormat id : gst::readable_formats()) {
     const std::string caps = video_caps(gst_video_format_to_string(id), 12, 8);
     const auto format =

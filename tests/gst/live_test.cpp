@@ -24,7 +24,7 @@ class Camera {
   Camera(const Pipeline& pipeline, int id, bool is_live = true)
       : batch_(pipeline.element("b")),
         sink_(gst_element_request_pad_simple(batch_, concat("sink_", id).c_str())),
-        source_(GST_PAD(gst_object_ref_sink(gst_pad_new("src", GST_PAD_SRC)))) {
+        source_(gst::take_floating(gst_pad_new("src", GST_PAD_SRC))) {
     gst_pad_set_element_private(source_.get(), GINT_TO_POINTER(is_live));
     gst_pad_set_query_function(
         source_.get(), [](GstPad* pad, GstObject*, GstQuery* query) -> gboolean {

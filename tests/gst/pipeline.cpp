@@ -43,7 +43,7 @@ GstVideoInfo info_of(const std::string& caps) {
 Pipeline::Pipeline(const std::string& description, const std::string& backend) {
   g_autoptr(GError) error = nullptr;
   GstElement* parsed = gst_parse_launch(description.c_str(), &error);
-  if (parsed != nullptr) pipeline_ = Ref(GST_ELEMENT(gst_object_ref_sink(parsed)));
+  if (parsed != nullptr) pipeline_ = gst::take_floating(parsed);
   if (error != nullptr) throw Error(error->message);
   for (GList* child = GST_BIN_CHILDREN(get()); child != nullptr && !backend.empty();
        child = child->next) {

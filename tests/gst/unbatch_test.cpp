@@ -263,7 +263,7 @@ TEST_P(Unbatch, PadsThatComeAndGoStopNoOther) {
       "appsrc name=a format=time ! batch.sink_0 appsrc name=b format=time ! batch.sink_7",
       GetParam());
   pipeline.play();
-  const Ref sink(GST_PAD(gst_object_ref_sink(gst_pad_new("sink", GST_PAD_SINK))));
+  const Ref sink(gst::take_floating(gst_pad_new("sink", GST_PAD_SINK)));
   gst_pad_set_chain_function(sink.get(), [](GstPad*, GstObject*, GstBuffer* buffer) {
     gst_buffer_unref(buffer);
     return GST_FLOW_EOS;

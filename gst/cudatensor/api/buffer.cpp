@@ -37,12 +37,8 @@ SharedTensor find(GstBuffer* buffer, const GstCaps* caps, const char* name) {
   std::optional<SharedTensor> payload = find_payload(buffer, caps);
   if (payload && (name == nullptr || name == kPayload || name == payload->name))
     return std::move(*payload);
-
-  std::string names = payload ? payload->name : "";
-  for (const std::string& other : tensor_names(buffer))
-    names += (names.empty() ? "" : ", ") + other;
   throw NotFound(concat("the buffer has no tensor named \"", name != nullptr ? name : "image",
-                        "\"; it has ", names.empty() ? "none" : names));
+                        "\"; it has ", list_of_tensors(buffer, payload ? payload->name : "")));
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ void inherit_slots(SharedTensor& result, const SharedTensor& input) {
   if (!input.slots && !input.first_slot) return;
   Shape& shape = result.type.shape;
   const int64_t rows = input.type.shape[0];
-  if (shape.rank() == 1 && rows == 1) shape = {1, shape[0]};
+  if (rows == 1) shape = in_rows(shape);
   if (shape[0] == rows || shape[0] == input.slot_count()) result.share_slots_of(input);
 }
 

@@ -19,7 +19,7 @@ Object parse(const std::string& description) {
         gst_parse_launch_full(description.c_str(), context, GST_PARSE_FLAG_FATAL_ERRORS, &error);
     if (parsed == nullptr) return;
     const bool is_whole = GST_IS_PIPELINE(parsed);
-    pipeline = Ref(GST_ELEMENT(gst_object_ref_sink(is_whole ? parsed : gst_pipeline_new(nullptr))));
+    pipeline = gst::take_floating(is_whole ? parsed : gst_pipeline_new(nullptr));
     if (!is_whole) gst_bin_add(GST_BIN(pipeline.get()), parsed);
     // The cause of a failed start must stay on the bus, and a stop must still wake the caller.
     gst_pipeline_set_auto_flush_bus(GST_PIPELINE(pipeline.get()), FALSE);

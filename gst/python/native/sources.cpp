@@ -13,9 +13,8 @@ GstBin* bin_of(const Element& batcher) { return GST_BIN(GST_ELEMENT_PARENT(batch
 
 Object make_source() {
   Element source;
-  without_gil([&] {
-    source = Ref(GST_ELEMENT(gst_object_ref_sink(gst_element_factory_make("cudaurisrc", nullptr))));
-  });
+  without_gil(
+      [&] { source = gst::take_floating(gst_element_factory_make("cudaurisrc", nullptr)); });
   return handle(std::move(source));
 }
 
