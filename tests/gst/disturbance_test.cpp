@@ -119,8 +119,8 @@ class Disturber {
     const auto deadline = std::chrono::steady_clock::now() + 30s;
     for (const auto& checkpoint : checkpoints_) {
       for (const int before = checkpoint->count; checkpoint->count < before + 3;) {
-        ASSERT_TRUE(pipeline_.messages(GST_MESSAGE_ERROR).empty())
-            << pipeline_.wait_for(GST_MESSAGE_ERROR);
+        for (const auto& error : pipeline_.messages(GST_MESSAGE_ERROR))
+          FAIL() << gst::take_string(gst_structure_to_string(gst_message_get_structure(error.get())));
         ASSERT_TRUE(std::chrono::steady_clock::now() < deadline) << "the pipeline is stuck";
         std::this_thread::sleep_for(200us);
       }
@@ -160,9 +160,15 @@ class Disturber {
   void change_caps() {
     const std::string format = one_of({"I420", "RGB", "BGRx", "NV12", "Y42B", "Y444"});
     const std::string width = one_of({"2", "16", "33"});
-    pipeline_.set(
-        concat("caps", below(kSources)).c_str(), "caps",
-        concat("video/x-raw,framerate=500/1,height=12,format=", format, ",width=", width));
+    const std::string caps =
+        concat("video/x-raw,framerate=500/1,height=12,format=", format, ",width=", width);
+    // Between two buffers: from another thread, capsfilter may forget the caps that are on the way.
+    const auto apply = [](GstPad* pad, GstPadProbeInfo*, gpointer text) {
+      gst_util_set_object_arg(G_OBJECT(GST_PAD_PARENT(pad)), "caps", static_cast<char*>(text));
+      return GST_PAD_PROBE_REMOVE;
+    };
+    gst_pad_add_probe(pipeline_.pad(concat("caps", below(kSources)).c_str(), "src").get(),
+                      GST_PAD_PROBE_TYPE_BUFFER, apply, g_strdup(caps.c_str()), g_free);
   }
 
   void change_a_property() {
@@ -190,9 +196,10 @@ class Disturber {
     pipeline_.set(element, property, one_of(values));
   }
 
+  // With no queue: a new one that leaks or is flushed may send its caps before stream-start.
   void add_branch() {
     branch_ = Ref<GstElement>::share(gst_parse_bin_from_description(
-        "queue max-size-buffers=2 leaky=downstream ! cudaresize backend=cpu width=2 height=2 ! "
+        "cudaresize backend=cpu width=2 height=2 ! "
         "cudatensorstats backend=cpu ! fakesink async=false sync=false",
         TRUE, nullptr));
     gst_bin_add(GST_BIN(pipeline_.get()), branch_.get());
