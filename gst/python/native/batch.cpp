@@ -4,30 +4,30 @@
 namespace cudatensor::python {
 namespace {
 
-Object to_python(bool is_known, const GstCudaTensorRect& rect) {
+Object as_object(bool is_known, const GstCudaTensorRect& rect) {
   return is_known ? build("iiii", rect.x, rect.y, rect.width, rect.height) : none();
 }
 
-Object to_python(const GstCudaTensorSlot& slot) {
+Object as_object(const GstCudaTensorSlot& slot) {
   const double* map = slot.to_frame;
   return build(
       "iNlNNlNNNNl", slot.source, text(slot.name).release(), slot.frame,
       truth(slot.discont).release(),
       (GST_CLOCK_TIME_IS_VALID(slot.pts) ? build("k", slot.pts) : none()).release(), slot.time,
       (slot.has_size ? build("ii", slot.width, slot.height) : none()).release(),
-      to_python(slot.has_content, slot.content).release(),
+      as_object(slot.has_content, slot.content).release(),
       (slot.has_to_frame ? build("dddddd", map[0], map[1], map[2], map[3], map[4], map[5]) : none())
           .release(),
-      to_python(slot.has_region, slot.region).release(), slot.region_id);
+      as_object(slot.has_region, slot.region).release(), slot.region_id);
 }
 
-Object to_python(const std::vector<GstCudaTensorSlot>& slots) {
+Object as_object(const std::vector<GstCudaTensorSlot>& slots) {
   Object list = build("[]");
-  for (const GstCudaTensorSlot& slot : slots) append(list, to_python(slot));
+  for (const GstCudaTensorSlot& slot : slots) append(list, as_object(slot));
   return list;
 }
 
-Object slots(const Tensor& tensor) { return to_python(tensor.slots()); }
+Object slots(const Tensor& tensor) { return as_object(tensor.slots()); }
 
 Object describe(const Tensor& tensor) {
   const Object shape = build("[]");
@@ -61,7 +61,7 @@ Object pull(const Element& sink) {
     const Ref sample(pulled);
     if (!sample) return none();
     if (GstBuffer* buffer = gst_sample_get_buffer(pulled); !is_gap(buffer))
-      return python::to_python(buffer, gst_sample_get_caps(pulled));
+      return to_python(buffer, gst_sample_get_caps(pulled));
   }
 }
 
@@ -72,7 +72,7 @@ Object to_python(GstBuffer* buffer, const GstCaps* caps) {
   const Object tensors = build("[]");
   for (const Tensor& tensor : found)
     append(tensors, build("NN", text(tensor.name().c_str()).release(), handle(tensor).release()));
-  const Object frames = found.empty() ? to_python(gstcudatensor::frames_of(buffer)) : build("[]");
+  const Object frames = found.empty() ? as_object(gstcudatensor::frames_of(buffer)) : build("[]");
   return build("OO", tensors.get(), frames.get());
 }
 

@@ -4,8 +4,8 @@
 namespace cudatensor::python {
 namespace {
 
-Object to_python(const GValue* value) {
-  if (GST_VALUE_HOLDS_STRUCTURE(value)) return python::to_python(gst_value_get_structure(value));
+Object from_value(const GValue* value) {
+  if (GST_VALUE_HOLDS_STRUCTURE(value)) return to_python(gst_value_get_structure(value));
   g_auto(GValue) wide = G_VALUE_INIT;
   const auto widened = [&](GType type) {
     g_value_transform(value, g_value_init(&wide, type));
@@ -62,7 +62,7 @@ Object get_property(const Element& element, const std::string& name) {
     const Property property = find_property(element, name, G_PARAM_READABLE);
     g_object_get_property(property.owner.get(), property.spec->name, &value);
   });
-  return to_python(&value);
+  return from_value(&value);
 }
 
 bool is_settable_now(const GParamSpec* spec, const Element& element) {
@@ -101,7 +101,7 @@ Object to_python(const GstStructure* structure) {
   Object fields = build("{}");
   for (int i = 0; i < gst_structure_n_fields(structure); ++i) {
     const char* name = gst_structure_nth_field_name(structure, i);
-    const Object value = to_python(gst_structure_get_value(structure, name));
+    const Object value = from_value(gst_structure_get_value(structure, name));
     if (PyDict_SetItemString(fields.get(), name, value.get()) != 0) throw Raised();
   }
   return fields;
