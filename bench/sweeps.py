@@ -130,7 +130,7 @@ TOP_K = [
     Series("top k order: long", "top_k", shape(32, 672_000, k=300), SLOPES),
 ]
 
-SIDES = [7, 32, 99, 128, 129, 227, 639, 640]
+SIDES = [7, 32, 33, 99, 128, 227, 256, 257, 639, 640]
 STATISTICS = [
     Series("statistics batch", "statistics", {"side": 640}, vary(images=[1, 4, 10, 32, 40, 100])),
     Series("statistics small batch", "statistics", {"side": 224}, vary(images=[1, 32, 320])),

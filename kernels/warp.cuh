@@ -37,6 +37,11 @@ __device__ T warp_reduce(T value, Combine combine) {
   return value;
 }
 
+template <class T>
+__device__ T warp_sum(T value) {
+  return warp_reduce(value, [](T a, T b) { return a + b; });
+}
+
 /// For unsigned integers of any width.
 template <class T>
 __device__ T warp_min(T value) {

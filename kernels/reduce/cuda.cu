@@ -122,20 +122,25 @@ void launch(const Input& input, const Outputs& outputs, const Patches& patches,
 /// False if the planes do not suit summarise_small. They must be read whole.
 template <class T>
 bool launch_if_small(const Planes& planes, const Outputs& outputs, const Stream& stream) {
-  constexpr int kMostItems = kMaxRun / 2;
-  constexpr int kThreadsPerMultiprocessor = 1024;
-  constexpr int kFewLoads = 2;
-  constexpr int kManyLoads = 10;
+  // Few planes leave most multiprocessors idle, so that sharing them out pays sooner.
+  constexpr int kFewPlanes = 32;
+  constexpr int kMostItems = 65'536;
+  constexpr int kFewestThreads = 128;
+  constexpr int kMostTinyItems = 1024;
+  static_assert(kMostItems / kFewestThreads * kWarpSize <= kMaxRun / 2);
   const int64_t items = planes.width * planes.height;
-  const int64_t threads = std::min<int64_t>(
-      round_up<int64_t>(divide_up<int64_t>(items, kFewLoads), kWarpSize), kMaxSmallThreads);
-  const bool suits = items > 0 && items <= kMostItems && planes.are_rows_gapless() &&
-                     planes.column_stride >= 0 && planes.column_stride <= UINT32_MAX / kMostItems &&
-                     planes.count() * threads <=
-                         stream.device().info().multiprocessors * kThreadsPerMultiprocessor;
-  if (!suits) return false;
-  const auto kernel =
-      items <= kFewLoads * threads ? summarise_small<T, kFewLoads> : summarise_small<T, kManyLoads>;
+  if (items == 0 || items > (planes.count() < kFewPlanes ? kMostItems / 2 : kMostItems) ||
+      !planes.are_rows_gapless() || planes.column_stride < 0 ||
+      planes.column_stride > UINT32_MAX / kMostItems)
+    return false;
+
+  const bool is_tiny = items <= kMostTinyItems;
+  const int64_t wanted =
+      round_up<int64_t>(divide_up<int64_t>(items, is_tiny ? kFewLoads : kManyLoads<T>), kWarpSize);
+  const int64_t blocks = divide_up<int64_t>(planes.count(), stream.device().info().multiprocessors);
+  const int64_t threads = std::min(wanted, kMaxSmallThreads / kWarpSize / blocks * kWarpSize);
+  if (threads < wanted && (is_tiny || threads < kFewestThreads)) return false;
+  const auto kernel = is_tiny ? summarise_small<T, kFewLoads> : summarise_small<T, kManyLoads<T>>;
   const SmallPlanes<T> small{static_cast<const T*>(planes.data), planes.image_stride,
                              planes.channel_stride, static_cast<uint32_t>(planes.column_stride),
                              items};

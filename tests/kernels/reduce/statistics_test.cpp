@@ -12,7 +12,7 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kSeveralParts = 70'001;  // Of any type, on either backend.
-constexpr int kOneBlock = 16'384;      // The most that a GPU adds up from one origin.
+constexpr int kOneBlock = 32'768;      // The most that a GPU gives to one block, of few planes.
 
 class Reduce : public ReduceFixture {};
 TEST_ON_BOTH_BACKENDS(Reduce);
@@ -132,9 +132,16 @@ TEST_P(Reduce, WholePlanesOfEveryTypeOnBothSidesOfOneBlock) {
   for (size_t type = 0; type < kDTypeCount; ++type) {
     for (const Data data : {Data::spread, Data::ties, Data::last_bits, Data::special}) {
       const RandomItems items(static_cast<DType>(type), 2 * (kOneBlock + 1), data);
-      for (const int length : {1, 65, 1025, kOneBlock, kOneBlock + 1})
+      for (const int length : {1, 65, 1024, 1025, 8193, kOneBlock, kOneBlock + 1})
         EXPECT_EQ(errors(items.view({2, length}), 1), "") << length;
     }
+  }
+}
+
+TEST_P(Reduce, ManyWholePlanesShareTheMultiprocessors) {
+  for (const auto& [planes, length] : {std::pair(32, 2 * kOneBlock), {300, 4099}, {1000, 2050}}) {
+    const RandomItems items(DType::float32, int64_t{planes} * length, Data::last_bits);
+    EXPECT_EQ(errors(items.view({planes, length}), 1), "") << planes;
   }
 }
 
