@@ -67,12 +67,10 @@ struct Field {
   }
 };
 
-// Calls `visit` with this thread's share of the field's entries, and with some padding.
+// Calls `visit` with this thread's share of some of the field's entries.
 template <class Bits, class Visit>
-__device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Field<Bits>& field,
-                            Visit visit) {
-  const uint32_t begin = blockIdx.y * field.share();
-  const uint32_t end = begin + field.share();
+__device__ void visit_part(const Job<Bits>& job, const Row<Bits>& row, const Field<Bits>& field,
+                           uint32_t begin, uint32_t end, Visit visit) {
   for (uint32_t first = begin + threadIdx.x; first < end; first += kSelectLoads * blockDim.x) {
     Entry<Bits> entries[kSelectLoads];
     load_entries(row, job.length, entries, [&](int load) -> uint32_t {
@@ -87,6 +85,13 @@ __device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Fi
       if (static_cast<int32_t>(entry) >= 0) visit(entry);
     }
   }
+}
+
+// The same, of all that are this block's.
+template <class Bits, class Visit>
+__device__ void visit_field(const Job<Bits>& job, const Row<Bits>& row, const Field<Bits>& field,
+                            Visit visit) {
+  visit_part(job, row, field, blockIdx.y * field.share(), (blockIdx.y + 1) * field.share(), visit);
 }
 
 __host__ __device__ bool has_quick_bound(uint32_t k, uint32_t threads) {
@@ -113,6 +118,22 @@ __device__ Entry<Bits> bound_by_warps(const Job<Bits>& job, const Row<Bits>& row
     if (own == least) own = kPadding<T>;
   }
   return least;
+}
+
+// The greatest entry of the first groups that hold k, even if one is the short end of the row.
+// Where the row is in order or all ties, few others lie within it.
+template <class Bits>
+__device__ Entry<Bits> bound_by_first_groups(const Job<Bits>& job, const Row<Bits>& row,
+                                             const Field<Bits>& field) {
+  using T = Entry<Bits>;
+  __shared__ T inverses[kMaxThreads / kWarpSize];
+  T greatest = 0;
+  visit_part(job, row, field, 0, min(job.k + (1U << field.log2_group_size), field.size),
+             [&](T entry) { greatest = std::max(greatest, entry); });
+  const T inverse = warp_min(~greatest);
+  if (lane_id() == 0) inverses[threadIdx.x / kWarpSize] = inverse;
+  __syncthreads();
+  return ~warp_min(inverses[lane_id() % (blockDim.x / kWarpSize)]);
 }
 
 // Learns the digits of the kth entry from the top, until no more than `room` entries start with
@@ -170,7 +191,21 @@ __global__ void __launch_bounds__(kMaxThreads)
   if (job.is_inner || field.groups != nullptr) take_turn();
   const Row<Bits> row = job.row(blockIdx.x);
   T* const candidates = shared_array<T>();
-  const auto collect = [&](T bound) {
+  // A quick bound will do, unless the least items lie close together.
+  const auto bound_for = [&](int attempt) {
+    if (field.groups == nullptr) {
+      if (attempt == 0 && has_quick_bound(job.k, blockDim.x))
+        return bound_by_warps(job, row, field);
+    } else if (attempt < 2) {
+      return attempt == 0 ? field.bound(job.k) : bound_by_first_groups(job, row, field);
+    }
+    return find_bound(job, row, field, room);
+  };
+
+  uint32_t count = UINT32_MAX;
+#pragma unroll 1
+  for (int attempt = 0; count > room; ++attempt) {
+    const T bound = bound_for(attempt);
     if (threadIdx.x == 0) collected = 0;
     __syncthreads();
     visit_field(job, row, field, [&](T entry) {
@@ -178,17 +213,8 @@ __global__ void __launch_bounds__(kMaxThreads)
       if (const uint32_t place = atomicAdd(&collected, 1); place < room) candidates[place] = entry;
     });
     __syncthreads();
-    return collected;
-  };
-
-  // A quick bound will do, unless the least items lie close together.
-  uint32_t count = UINT32_MAX;
-  if (field.groups != nullptr) {
-    count = collect(field.bound(job.k));
-  } else if (has_quick_bound(job.k, blockDim.x)) {
-    count = collect(bound_by_warps(job, row, field));
+    count = collected;
   }
-  if (count > room) count = collect(find_bound(job, row, field, room));
   const T* sorted = rank_sort(candidates, candidates + room, count, threadIdx.x, blockDim.x);
   if (field.blocks() > 1) return field.runs.write(sorted, count);
   write_sorted(row, sorted, job.k, threadIdx.x, blockDim.x);
