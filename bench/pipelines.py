@@ -64,10 +64,15 @@ class Workload:
     analyzed: bool = False  # Ours gives float16, and also measures and ranks it.
     pageable: bool = False  # The source takes no pool from downstream.
     max_queue: int = 2
+    depth: int = 1  # The frames of each stream in a batch.
 
     @property
     def peer_name(self) -> str:
         return "videoconvertscale" if self.on_cpu else "cudaconvertscale"
+
+    @property
+    def batch_size(self) -> int:
+        return self.streams * self.depth
 
     def source(self) -> str:
         if self.family == "decoded":
@@ -99,5 +104,5 @@ class Workload:
             chain += " dtype=uint8"
         if self.streams == 1:
             return f"{self.source()} ! {chain} ! {sink}"
-        batch = f"cudabatch name=b {on} batch-size={self.streams} max-queue={self.max_queue}"
+        batch = f"cudabatch name=b {on} batch-size={self.batch_size} max-queue={self.max_queue}"
         return f"{batch} ! {chain} ! {sink} " + self.sources_alone(lambda i: f"b.sink_{i}")

@@ -177,10 +177,19 @@ LIVE = Row(
 )
 
 GROWTH = [
-    Row(name, work, family, {"streams": 16, "frames": frames}, Linear(), Suite.GROWTH)
-    for name, work, family, frames in [
-        ("G1", "P2, with statistics and top 5", "on_card", 2_000),
-        ("G2", "P4, with statistics and top 5", "from_host", 1_000),
+    Row(
+        name,
+        work,
+        family,
+        {"tenfold_streams": streams, "tenfold_depth": 160 // streams, "batches": batches},
+        Linear(),
+        Suite.GROWTH,
+    )
+    for name, work, family, streams, batches in [
+        ("G1", "P2, with statistics and top 5", "on_card", 16, 500),
+        ("G2", "P4, with statistics and top 5", "from_host", 16, 100),
+        ("G1s", "G1, with the larger batch from 160 streams", "on_card", 160, 500),
+        ("G2s", "G2, with the larger batch from 160 streams", "from_host", 160, 100),
     ]
 ]
 

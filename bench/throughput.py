@@ -159,27 +159,36 @@ def footprint(programs: Path, load: Workload) -> tuple[str, dict[str, float]]:
     """GStreamer's version, and a batch's time and the memory in a process of its own."""
     with Launcher(programs, "--memory") as launcher:
         report = launcher.run(load.ours())
-    if report is None:
-        return launcher.version, {}
+        if report is None:
+            return launcher.version, {}
+        per_frame, _ = time_per_frame(launcher, load, load.ours())
     before, *during = report["memory"]
     used = {place: [(now[place] - before[place]) / MIB for now in during] for place in before}
     totals = [sum(sample) for sample in zip(*used.values(), strict=True)]
     return launcher.version, {
-        "time_us": report["seconds"] * 1e6 / load.frames,
+        "time_us": per_frame * load.batch_size,
         **{f"{place}_mib": max(samples) for place, samples in used.items()},
         "drift": max(totals) / max(totals[: len(totals) // 2 + 1]) - 1,
     }
 
 
 def measure_growth(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
-    """Each row as it is, and with ten times its streams in a batch for as many frames in all."""
+    """Each row as it is, and with as many batches of ten times the size."""
     version, results = "", {}
     for row in rows:
-        load = replace(workload(programs, row), analyzed=True)
-        version, figures = footprint(programs, load)
-        _, tenfold = footprint(
-            programs, replace(load, streams=10 * load.streams, frames=load.frames // 10)
+        streams, depth = row.parameters["tenfold_streams"], row.parameters["tenfold_depth"]
+        load = Workload(
+            row.family, streams * depth // 10, row.parameters["batches"], programs, analyzed=True
         )
+        version, figures = footprint(programs, load)
+        larger = replace(
+            load,
+            streams=streams,
+            depth=depth,
+            frames=load.frames * depth,
+            max_queue=load.max_queue * depth,
+        )
+        _, tenfold = footprint(programs, larger)
         figures |= {f"tenfold_{kind}": figure for kind, figure in tenfold.items()}
         results[row.name] = Result(figures=figures)
     return version, results
