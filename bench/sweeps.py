@@ -51,6 +51,8 @@ RATIOS = vary(
 )
 # On each side of the ratio from which neighbouring pixels no longer share their rows of samples.
 SLIDING = vary(width=[958, 960], height=[538, 540])
+# On each side of the ratio from which bytes no longer pass through shared memory.
+BANDED = vary(width=[1328, 1344], height=[747, 756])
 # Rows with no gap between them, an odd picture, an odd image, and a quarter turn.
 ODD: list[dict[str, int]] = [
     {"width": 1918, "height": 1078},
@@ -76,6 +78,7 @@ RESIZE = [
     Series("rgb ratio", "letterbox_rgb", BYTES, RATIOS),
     Series("rgb ratio float32", "letterbox_rgb", BARE_FLOATS, RATIOS[1::2]),
     Series("rgb sliding", "letterbox_rgb", BYTES, SLIDING),
+    Series("rgb banded", "letterbox_rgb", BYTES, BANDED),
     Series("rgb odd", "letterbox_rgb", BYTES, ODD),
     Series("rgb cubic", "letterbox_rgb", BYTES | {"cubic": 1}, RATIOS[::2]),
     Series("antialias batch", "antialias", SMALL, BATCHES),

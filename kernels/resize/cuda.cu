@@ -16,7 +16,7 @@ struct Arguments {
   Filter filter;
   CanvasLayout layout;
   Frames frames;
-  int patch_pitch;  // For a ByteScaler.
+  Size band;  // For a ByteScaler.
 };
 
 // One block for each tile of each image.
@@ -40,14 +40,14 @@ __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiproce
 template <class Tuning, class Frames>
 __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiprocessor)
     resize_bytes(const __grid_constant__ Arguments<Frames> arguments) {
-  extern __shared__ __align__(16) uint8_t patch_memory[];
+  extern __shared__ __align__(16) uint8_t band_memory[];
   __shared__ ByteScaler<Tuning> scaler;
 
   const bool has_frame = blockIdx.z < arguments.frames.frame_count;
   const FramePlan& plan = arguments.frames.template fetch<Tuning::kThreads>(blockIdx.z);
   const Tile tile({Tuning::kWidth, arguments.layout.size.height},
                   has_frame ? plan.content : Rect{});
-  scaler.paint(patch_memory, arguments.patch_pitch, arguments.target, tile, plan, arguments.filter,
+  scaler.paint(band_memory, arguments.band, arguments.target, tile, plan, arguments.filter,
                has_frame);
 }
 
@@ -62,17 +62,42 @@ int64_t blocks_per_multiprocessor(const Target& target, const Size& tile, const 
 }
 
 // `shared_bytes` gives a block's dynamic shared memory, from the layout.
-template <class Tuning, class Frames, class SharedBytes>
-void launch(void (*kernel)(Arguments<Frames>), const SharedBytes& shared_bytes,
-            Arguments<Frames>& arguments, const Stream& stream) {
-  const Target& target = arguments.target;
-  CanvasLayout& layout = arguments.layout = {target, {Tuning::kWidth, Tuning::kMaxHeight}};
+template <class Tuning, class SharedBytes>
+CanvasLayout halve_to_fit(const Target& target, const SharedBytes& shared_bytes,
+                          const Stream& stream) {
+  CanvasLayout layout{target, {Tuning::kWidth, Tuning::kMaxHeight}};
   while (layout.size.height > Tuning::kMinHeight &&
          (shared_bytes(layout) > Tuning::kMaxSharedBytes ||
           blocks_per_multiprocessor(target, layout.size, stream) < Tuning::kMinBlocks)) {
     layout.size.height /= 2;
   }
-  kernel<<<tiles_of(target, layout.size), Tuning::kThreads, shared_bytes(layout),
+  return layout;
+}
+
+// Tiles without a picture are soon done, and do not count.
+template <class Tuning>
+Size banded_tile(const Plan& plan, const Stream& stream) {
+  const auto blocks_with = [&](int height) {
+    int64_t blocks = 0;
+    for (const FramePlan& frame : plan.frames) {
+      const Rect& content = frame.content;
+      blocks += divide_up(content.x % Tuning::kWidth + content.width, Tuning::kWidth) *
+                divide_up(content.y % height + content.height, height);
+    }
+    return blocks;
+  };
+  const int wave = stream.device().info().multiprocessors * Tuning::kBlocksPerMultiprocessor;
+  for (int height = Tuning::kMinHeight; height <= Tuning::kMaxHeight;
+       height += Tuning::kMinHeight) {
+    if (blocks_with(height) <= wave) return {Tuning::kWidth, height};
+  }
+  return {Tuning::kWidth, Tuning::kHeightOfManyWaves};
+}
+
+template <class Tuning, class Frames>
+void launch(void (*kernel)(Arguments<Frames>), int shared_bytes, const Arguments<Frames>& arguments,
+            const Stream& stream) {
+  kernel<<<tiles_of(arguments.target, arguments.layout.size), Tuning::kThreads, shared_bytes,
            stream.handle()>>>(arguments);
   check_launch("resize");
 }
@@ -80,20 +105,36 @@ void launch(void (*kernel)(Arguments<Frames>), const SharedBytes& shared_bytes,
 template <class Sampler, class Tuning, class Frames>
 void launch_tiles(Arguments<Frames>& arguments, const Stream& stream) {
   const auto canvas_bytes = [](const CanvasLayout& layout) { return layout.bytes(); };
-  launch<Tuning>(resize_tiles<Sampler, Tuning, Frames>, canvas_bytes, arguments, stream);
+  arguments.layout = halve_to_fit<Tuning>(arguments.target, canvas_bytes, stream);
+  launch<Tuning>(resize_tiles<Sampler, Tuning, Frames>, arguments.layout.bytes(), arguments,
+                 stream);
+}
+
+template <class Tuning, class Frames>
+void launch_bytes(Arguments<Frames>& arguments, const Plan& plan, const Stream& stream) {
+  Size& band = arguments.band;
+  if constexpr (Tuning::kBands == 1) {
+    const auto patch_bytes = [&](const CanvasLayout& layout) {
+      const Size patch = ByteScaler<Tuning>::patch_size(plan, layout.size);
+      return patch.width * patch.height;
+    };
+    arguments.layout = halve_to_fit<Tuning>(plan.target, patch_bytes, stream);
+    band = ByteScaler<Tuning>::patch_size(plan, arguments.layout.size);
+  } else {
+    arguments.layout = {plan.target, banded_tile<Tuning>(plan, stream)};
+    band = {Tuning::kBandPitch, Tuning::kBandRows};
+  }
+  launch<Tuning>(resize_bytes<Tuning, Frames>, Tuning::kBands * band.width * band.height, arguments,
+                 stream);
 }
 
 template <class Tuning, class Frames>
 void launch_gather(Arguments<Frames>& arguments, const Plan& plan, const Stream& stream) {
   const auto has_triplets = [](const FramePlan& frame) { return frame.has_triplets; };
-  using Bytes = ForBytes<Tuning>;
-  if (ByteScaler<Bytes>::suits(plan)) {
-    const auto patch_bytes = [&](const CanvasLayout& layout) {
-      const Size patch = ByteScaler<Bytes>::patch_size(plan, layout.size);
-      arguments.patch_pitch = patch.width;
-      return patch.width * patch.height;
-    };
-    launch<Bytes>(resize_bytes<Bytes, Frames>, patch_bytes, arguments, stream);
+  if (ByteScaler<ForBytes<Tuning>>::suits(plan)) {
+    launch_bytes<ForBytes<Tuning>>(arguments, plan, stream);
+  } else if (Tuning::kTaps == 2 && ByteScaler<BandedTuning>::suits(plan)) {
+    launch_bytes<BandedTuning>(arguments, plan, stream);
   } else if (std::all_of(plan.frames.begin(), plan.frames.end(), has_triplets)) {
     launch_tiles<GatherSampler<ForTriplets<Tuning>, true>, ForTriplets<Tuning>>(arguments, stream);
   } else {

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
-
 #include <algorithm>
 
 #include "kernels/resize/color.hpp"
-#include "kernels/resize/cuda_pieces.cuh"
-#include "kernels/resize/cuda_taps.cuh"
+#include "kernels/resize/cuda_bands.cuh"
 
 namespace cudatensor::resizing {
 
@@ -23,7 +20,7 @@ class ByteScaler {
     return target.dtype == DType::uint8 && target.packing == Packing::interleaved &&
            target.gain[0] == 1 && target.bias[0] == 0 && alignment % kBytes == 0 &&
            std::all_of(plan.frames.begin(), plan.frames.end(), can_read) &&
-           patch_size(plan, {Tuning::kWidth, 1}).width <= Tuning::kThreads * Piece::kBytes;
+           patch_size(plan, {Tuning::kWidth, 1}).width <= Tuning::kBandPitch;
   }
 
   /// The most bytes across and rows down that a tile reads.
@@ -40,41 +37,29 @@ class ByteScaler {
     return most;
   }
 
-  __device__ void paint(uint8_t* memory, int pitch, const Target& target, const Tile& tile,
+  __device__ void paint(uint8_t* memory, const Size& band, const Target& target, const Tile& tile,
                         const FramePlan& plan, const Filter& filter, bool has_frame) {
-    Patch patch{memory, pitch};
-    if (tile.has_picture()) {
-      for_each_place<Tuning::kWidth, Tuning::kThreads, 1>(
-          tile, plan, [&](Direction direction, int, int place, const AxisMap& axis, int pixel) {
-            taps_[direction].set(direction, place, axis, filter.method, pixel);
-          });
-      __syncthreads();
-      fetch(patch, tile.y, plan);
-      if (threadIdx.x == 0) taps_[kDown].firsts[tile.y.end] = kNever;
-      __syncthreads();
+    if (!tile.has_picture()) {
+      paint_padding(target, tile, has_frame);
+      return;
     }
-    if (tile.x.origin + column_of(0) >= target.size.width) return;
-
-    Word word{target.planes[0] + blockIdx.z * target.slot_stride +
-                  tile.y.origin * target.strides[0] + (3 * tile.x.origin + kBytes * threadIdx.x),
-              target.strides[0], 0, ~0U};
-    if (tile.has_padding()) paint_padding(target, tile, has_frame, word);
-    if (word.shown != 0) paint_picture(patch, tile.y.begin, plan, word);
+    for_each_place<Tuning::kWidth, Tuning::kThreads, 1>(
+        tile, plan, [&](Direction direction, int, int place, const AxisMap& axis, int pixel) {
+          taps_[direction].set(direction, place, axis, filter.method, pixel);
+        });
+    __syncthreads();
+    if (threadIdx.x == 0) taps_[kDown].firsts[tile.y.end] = kNever;
+    const Bands<Tuning> bands(memory, band, plan, samples_for(tile.y));
+    paint_picture(bands, tile.y.begin, plan, paint_padding(target, tile, has_frame));
   }
 
  private:
   static constexpr int kTaps = Tuning::kTaps;
   static constexpr int kBytes = sizeof(uint32_t);
   static_assert(Tuning::kThreads * kBytes == Tuning::kWidth * 3);
+  static_assert(Tuning::kThreads * Piece::kBytes >= Tuning::kBandPitch);
 
   static constexpr int kNever = INT32_MAX;
-
-  // The samples that a tile reads, in shared memory. Rows past the picture's edge repeat it.
-  struct Patch {
-    uint8_t* bytes;
-    int pitch;
-    int skipped;  // Of each of the frame's rows.
-  };
 
   // A thread's place in each of the tile's rows.
   struct Word {
@@ -84,13 +69,15 @@ class ByteScaler {
     uint32_t shown;  // The bits that are the picture's.
   };
 
-  // Its bytes are at most put in another order, and few of its rows go unused.
+  // Its bytes are at most put in another order, and few of its rows go unused. Only aligned rows
+  // can arrive while the threads work, which is the point of several bands.
   static bool can_read(const FramePlan& frame) {
     const auto picks_one = [](const float(&row)[4]) {
       return std::count(row, row + 3, 1.0F) == 1 && std::count(row, row + 4, 0.0F) == 3;
     };
     const AxisMap& down = frame.grids[0].y;
-    return frame.has_triplets && !frame.transpose && down.slope > 0 &&
+    return (Tuning::kBands == 1 || is_aligned(frame.sources.components[0])) && frame.has_triplets &&
+           !frame.transpose && down.slope > 0 &&
            down.slope < Tuning::kSlideBelowRatio * down.divisor &&
            std::all_of(frame.to_rgb.rows, frame.to_rgb.rows + 3, picks_one);
   }
@@ -98,9 +85,13 @@ class ByteScaler {
   static __device__ int column_of(int byte) { return (kBytes * threadIdx.x + byte) / 3; }
   static __device__ int channel_of(int byte) { return (kBytes * threadIdx.x + byte) % 3; }
 
-  // Paints the rows in which the word shows nothing, and notes its share of the others.
-  static __device__ void paint_padding(const Target& target, const Tile& tile, bool has_frame,
-                                       Word& word) {
+  // Paints the rows in which this thread's word shows nothing, and notes its share of the others.
+  static __device__ Word paint_padding(const Target& target, const Tile& tile, bool has_frame) {
+    if (tile.x.origin + column_of(0) >= target.size.width) return {};
+    Word word{target.planes[0] + blockIdx.z * target.slot_stride +
+                  tile.y.origin * target.strides[0] + (3 * tile.x.origin + kBytes * threadIdx.x),
+              target.strides[0], 0, ~0U};
+    if (!tile.has_padding()) return word;
 #pragma unroll
     for (int byte = 0; byte < kBytes; ++byte) {
       if (has_frame) word.pad |= to_item<uint8_t>(target.pad[channel_of(byte)]) << 8 * byte;
@@ -112,53 +103,19 @@ class ByteScaler {
     for (int row = 0; row < rows; ++row, at += word.stride) {
       if (word.shown == 0 || !tile.y.shows(row)) *reinterpret_cast<uint32_t*>(at) = word.pad;
     }
+    return word;
   }
 
-  __device__ void fetch(Patch& patch, const Tile::Side& rows, const FramePlan& plan) const {
-    const Source source = plan.sources.components[0];
+  __device__ Rect samples_for(const Tile::Side& rows) const {
     const auto& samples = taps_[kAcross].samples;
     constexpr int kLast = Tuning::kWidth - 1;
     const int left = min(samples[0][0], samples[0][kLast]);
     const int right = max(samples[kTaps - 1][0], samples[kTaps - 1][kLast]);
-    patch.skipped = (source.offset + left * source.step) & -Piece::kBytes;
-    const unsigned row_bytes = source.offset + right * source.step + 3 - patch.skipped;
-
-    // The threads stand in lines, each as long as a row has pieces.
-    const unsigned pieces = divide_up<unsigned>(row_bytes, Piece::kBytes);
-    const int lines = Tuning::kThreads / pieces;
-    const int line = threadIdx.x / pieces;
-    const int byte = threadIdx.x % pieces * Piece::kBytes;
-    if (line >= lines) return;
-    const AxisMap axis = plan.grids[0].y;
-    const int first = taps_[kDown].firsts[rows.begin];
-    const int count = taps_[kDown].firsts[rows.end - 1] + kTaps - first;
-    const uint8_t* const top = source.plane + patch.skipped + byte;
-    const auto copy_rows = [&](const auto& copy) {
-#pragma unroll 4
-      for (int i = line; i < count; i += lines) {
-        copy(reinterpret_cast<uint4*>(patch.bytes + i * patch.pitch + byte),
-             row_below(top, clamp_to(axis, first + i), source.stride));
-      }
-    };
-    switch (widest_load(source, patch.skipped + byte, clamp_to(axis, first),
-                        axis.last - clamp_to(axis, first + count - 1))) {
-      case Load::aligned:
-        copy_rows(
-            [](uint4* to, const uint8_t* at) { __pipeline_memcpy_async(to, at, sizeof(*to)); });
-        break;
-      case Load::shifted:
-        copy_rows([](uint4* to, const uint8_t* at) { *to = bit_cast<uint4>(Piece::shifted(at)); });
-        break;
-      case Load::bytewise:
-        copy_rows([&](uint4* to, const uint8_t* at) {
-          *to = bit_cast<uint4>(Piece::bytewise(at, source.row_bytes - patch.skipped - byte));
-        });
-    }
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
+    const int top = taps_[kDown].firsts[rows.begin];
+    return {left, top, right + 1 - left, taps_[kDown].firsts[rows.end - 1] + kTaps - top};
   }
 
-  __device__ void paint_picture(const Patch& patch, int first_row, const FramePlan& plan,
+  __device__ void paint_picture(const Bands<Tuning>& bands, int first_row, const FramePlan& plan,
                                 const Word& word) const {
     const Source& source = plan.sources.components[0];
     Reach<kTaps> across[kBytes];
@@ -171,17 +128,16 @@ class ByteScaler {
 #pragma unroll
       for (int tap = 0; tap < kTaps; ++tap) {
         offsets[byte][tap] =
-            source.offset + channel - patch.skipped + across[byte].samples[tap] * source.step;
+            source.offset + channel - bands.skipped() + across[byte].samples[tap] * source.step;
       }
     }
 
     float kept[kBytes][kTaps] = {};
-    const uint8_t* line = patch.bytes;
     int row = first_row;
     uint8_t* at = word.top + row * word.stride;
     int due = taps_[kDown].firsts[row];
-#pragma unroll Tuning::kUnrolledRows
-    for (int oldest = due + 1 - kTaps; due != kNever; ++oldest, line += patch.pitch) {
+    int oldest = due + 1 - kTaps;
+    bands.for_each_row(word.shown != 0, [&](const uint8_t* line) {
 #pragma unroll
       for (int byte = 0; byte < kBytes; ++byte) {
         push(kept[byte],
@@ -194,7 +150,9 @@ class ByteScaler {
         at += word.stride;
         due = taps_[kDown].firsts[++row];
       }
-    }
+      ++oldest;
+      return due != kNever;
+    });
   }
 
   // Pairs are left scaled down by kSecondScale, which is exact, and saves converting samples.

@@ -87,9 +87,16 @@ class GatherSampler {
 #pragma unroll
         for (int i = 0; i < Rows; ++i) {
           const Reach<N>& down = downs[strip.grid_for(c)][i];
-          samples[i].values[c] = strip.across(c).blend([&](int x) {
-            return down.blend([&](int y) { return strip.sample(c, x, down.samples[y]); });
-          });
+          const Reach<N>& across = strip.across(c);
+          const auto at = [&](int x, int y) { return strip.sample(c, x, down.samples[y]); };
+          // Pairs must round as a ByteScaler's do. Four taps are quicker the other way round.
+          if constexpr (N == 2) {
+            samples[i].values[c] =
+                down.blend([&](int y) { return across.blend([&](int x) { return at(x, y); }); });
+          } else {
+            samples[i].values[c] =
+                across.blend([&](int x) { return down.blend([&](int y) { return at(x, y); }); });
+          }
         }
       }
       brush.paint<1>(group * Rows, samples);

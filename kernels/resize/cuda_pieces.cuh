@@ -52,16 +52,18 @@ struct Piece {
   }
 };
 
+inline __host__ __device__ bool is_aligned(const Source& source) {
+  return (reinterpret_cast<uintptr_t>(source.plane) | source.stride) % Piece::kBytes == 0;
+}
+
 enum class Load { aligned, shifted, bytewise };
 
 /// For the pieces that start `byte` into some rows, above and below which the plane has more. A
 /// load may stray into a neighbouring row, but not out of the plane.
 inline __device__ Load widest_load(const Source& source, int byte, int rows_above, int rows_below) {
-  const bool is_aligned =
-      (reinterpret_cast<uintptr_t>(source.plane) | source.stride) % Piece::kBytes == 0;
   const int64_t room = int64_t{rows_below} * source.stride + source.row_bytes - byte;
   const int64_t room_before = int64_t{rows_above} * source.stride + byte;
-  if (is_aligned && room >= Piece::kBytes) return Load::aligned;
+  if (is_aligned(source) && room >= Piece::kBytes) return Load::aligned;
   const bool has_room = room >= Piece::kBytes + Piece::kSpill && room_before >= Piece::kSpill;
   return has_room ? Load::shifted : Load::bytewise;
 }

@@ -44,7 +44,8 @@ template <>
 struct ForTriplets<PairTuning> : PairTuning {
   static constexpr int kWidth = 128;
   static constexpr int kMaxHeight = 16;
-  static constexpr int kBlendedRows = 4;
+  static constexpr int kBlocksPerMultiprocessor = 9;
+  static constexpr int kBlendedAhead = 2;
   static constexpr int kCopiedRows = 8;
   static constexpr int kCopiedAhead = 0;
 };
@@ -60,6 +61,22 @@ struct ForBytes : Tuning {
   static constexpr int kBlocksPerMultiprocessor = kIsCubic ? 8 : 13;
   static constexpr int kMaxSharedBytes = (kIsCubic ? 28 : 14) << 10;
   static constexpr int kUnrolledRows = kIsCubic ? 4 : 1;
+  static constexpr int kBands = 1;
+  static constexpr int kBandPitch = 1536;  // At most.
+  static constexpr int kBandRows = 0;      // As many as the tile reads.
+};
+
+// For a ByteScaler at ratios whose patch would leave room for only a low tile. Its tiles' height is
+// a multiple of kMinHeight that lets all of them run at once, if there is one up to kMaxHeight.
+struct BandedTuning : ForBytes<PairTuning> {
+  static constexpr double kSlideBelowRatio = 2.1;
+  static constexpr int kMinHeight = 8;
+  static constexpr int kMaxHeight = 48;
+  static constexpr int kHeightOfManyWaves = 24;
+  static constexpr int kBlocksPerMultiprocessor = 10;
+  static constexpr int kBands = 2;
+  static constexpr int kBandPitch = 832;
+  static constexpr int kBandRows = 8;
 };
 
 struct WindowTuning : TileTuning {

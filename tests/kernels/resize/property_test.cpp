@@ -206,6 +206,34 @@ TEST_P(ResizeProperty, InterleavedBytesAreThoseOfPlanes) {
   });
 }
 
+// Aligned rows at these ratios pass through a GPU's shared memory in bands.
+TEST_P(ResizeProperty, BandsOfBytesAreThoseOfPlanes) {
+  check_property([&] {
+    drop_uploads();
+    const PixelFormat format = draw_from({formats::rgb, formats::rgb, formats::bgrx});
+    const Size size{4 * draw(1, 70), draw(1, 120)};
+    const auto scaled = [ratio = draw(150, 207)](int side) { return side * ratio / 100 + 1; };
+    auto engine = draw_engine();
+    const Samples samples =
+        make_samples(format, {scaled(size.width), scaled(size.height)}, {.full_range = true},
+                     [&](int, int, int) { return engine() % 256; });
+    Frame frame{upload(format, samples, 0, 0, 16)};
+    frame.orientation.mirror_x = draw_flag();
+    // Many frames get higher tiles.
+    const std::vector frames(stream().is_cuda() ? draw_from({1, 1, 3, 3, 3, 70, 200}) : 2, frame);
+    ResizeOptions options = draw_options();
+    options.antialias = false;
+    options.method = Method::bilinear;
+    options.color = draw_from({Color::rgb, Color::bgr});
+    const Size image{size.width + 4 * draw(0, 1), size.height + draw(0, 1) * size.height / 30};
+
+    const auto pixels = run(frames, {image, DType::uint8, true, 1}, options);
+    const auto planes = run({frame}, {image, DType::uint8, false, 1}, options);
+    for (size_t slot = 0; slot < pixels.size(); ++slot)
+      RC_ASSERT(largest_difference(pixels[slot], planes[slot < frames.size() ? 0 : 1]) == 0);
+  });
+}
+
 // What component `c` of the video should hold at (x, y) of its own grid.
 double expected_video_sample(const std::vector<Grid>& rgb, const MutablePicture& video, int c,
                              int x, int y) {
