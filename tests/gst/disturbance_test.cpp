@@ -120,7 +120,8 @@ class Disturber {
     for (const auto& checkpoint : checkpoints_) {
       for (const int before = checkpoint->count; checkpoint->count < before + 3;) {
         for (const auto& error : pipeline_.messages(GST_MESSAGE_ERROR))
-          FAIL() << gst::take_string(gst_structure_to_string(gst_message_get_structure(error.get())));
+          FAIL() << gst::take_string(
+              gst_structure_to_string(gst_message_get_structure(error.get())));
         ASSERT_TRUE(std::chrono::steady_clock::now() < deadline) << "the pipeline is stuck";
         std::this_thread::sleep_for(200us);
       }

@@ -66,4 +66,12 @@ void gst_mini_object_unref(GstMiniObject* object) {
   REAL(gst_mini_object_unref)(object);
 }
 
+// GStreamer's own would drop its reference without passing through the function above.
+GstMiniObject* gst_mini_object_make_writable(GstMiniObject* object) {
+  if (gst_mini_object_is_writable(object)) return object;
+  GstMiniObject* copy = gst_mini_object_copy(object);
+  gst_mini_object_unref(object);
+  return copy;
+}
+
 }  // extern "C"
