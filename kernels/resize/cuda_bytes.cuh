@@ -39,7 +39,7 @@ class ByteScaler {
 
   __device__ void paint(uint8_t* memory, const Size& band, const Target& target, const Tile& tile,
                         const FramePlan& plan, const Filter& filter, bool has_frame) {
-    if (!tile.has_picture()) {
+    if (__builtin_expect(!tile.has_picture(), false)) {
       paint_padding(target, tile, has_frame);
       return;
     }
@@ -91,7 +91,7 @@ class ByteScaler {
     Word word{target.planes[0] + blockIdx.z * target.slot_stride +
                   tile.y.origin * target.strides[0] + (3 * tile.x.origin + kBytes * threadIdx.x),
               target.strides[0], 0, ~0U};
-    if (!tile.has_padding()) return word;
+    if (__builtin_expect(!tile.has_padding(), true)) return word;
 #pragma unroll
     for (int byte = 0; byte < kBytes; ++byte) {
       if (has_frame) word.pad |= to_item<uint8_t>(target.pad[channel_of(byte)]) << 8 * byte;

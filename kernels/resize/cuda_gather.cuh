@@ -33,6 +33,11 @@ class GatherSampler {
       if (!blends) return gather<Word, 1, Tuning::kCopiedRows>(canvas, plan, seat);
       if (fabs(down.slope) < Tuning::kSlideBelowRatio * down.divisor)
         return slide<Word>(canvas, plan, seat);
+      // Down first is quicker, but triplets must round as in a ByteScaler, in whatever batch.
+      if constexpr (kTaps == 2 && sizeof(Word) == 1) {
+        if (Triplets || __builtin_expect(plan.has_triplets, false))
+          return gather<Word, kTaps, Tuning::kBlendedRows, kAcross>(canvas, plan, seat);
+      }
       gather<Word, kTaps, Tuning::kBlendedRows>(canvas, plan, seat);
     };
     if constexpr (Triplets) {
@@ -56,7 +61,7 @@ class GatherSampler {
   };
 
   // The members take groups of `Rows` pixels by turns, while the L2 fetches for their next groups.
-  template <class Word, int N, int Rows>
+  template <class Word, int N, int Rows, Direction First = kDown>
   __device__ void gather(const Canvas& canvas, const FramePlan& plan, const Seat& seat) const {
     const Strip<Word, Triplets, N> strip(plan, taps_[kAcross], seat.column);
     // Neighbouring lanes ask for different rows, so that one request of a warp covers a group.
@@ -89,8 +94,7 @@ class GatherSampler {
           const Reach<N>& down = downs[strip.grid_for(c)][i];
           const Reach<N>& across = strip.across(c);
           const auto at = [&](int x, int y) { return strip.sample(c, x, down.samples[y]); };
-          // Pairs must round as a ByteScaler's do. Four taps are quicker the other way round.
-          if constexpr (N == 2) {
+          if constexpr (First == kAcross) {
             samples[i].values[c] =
                 down.blend([&](int y) { return across.blend([&](int x) { return at(x, y); }); });
           } else {
