@@ -71,9 +71,10 @@ def write_list(path, *cameras):
 
 def alarms_of(files, folder, backend):
     """For each file's stem, the alarms that were raised."""
-    printed = run(COMMAND, write_list(folder / "list.txt", *files), backend).stdout
+    finished = run(COMMAND, write_list(folder / "list.txt", *files), backend)
+    print(finished.stderr)  # It names a file that was left out.
     alarms = defaultdict(set)
-    for alarm, uri in re.findall(r"ALARM (\w+)  (\S+)", printed):
+    for alarm, uri in re.findall(r"ALARM (\w+)  (\S+)", finished.stdout):
         alarms[Path(uri).stem].add(alarm)
     return alarms
 

@@ -164,6 +164,22 @@ class BrokenGpuDecoder {
   }
 };
 
+TEST_P(UriFile, AFileThatIsSlowToStartIsNoStall) {
+  Viewer file(concat("stall-timeout=50000000 uri=\"", clip(), '"'));
+  // As when another source is loading a plugin, which one thread does at a time.
+  const auto hold_up = +[](GstElement*, GstElement* source) {
+    const auto sleep = [](GstPad*, GstPadProbeInfo*, gpointer) {
+      std::this_thread::sleep_for(300ms);
+      return GST_PAD_PROBE_REMOVE;
+    };
+    gst_pad_add_probe(Ref(gst_element_get_static_pad(source, "src")).get(),
+                      GST_PAD_PROBE_TYPE_BUFFER, sleep, nullptr, nullptr);
+  };
+  g_signal_connect(file->element("source"), "source-setup", G_CALLBACK(hold_up), nullptr);
+  file->play().wait_for_end();
+  EXPECT_EQ(file.frames().size(), 30);
+}
+
 TEST_P(UriFile, AGpuDecoderComesFirstAndTheCpuTakesOverIfItFails) {
   if (Ref(gst_element_factory_find("nvvp8dec"))) GTEST_SKIP() << "a real GPU decoder comes first";
   const BrokenGpuDecoder decoder;
