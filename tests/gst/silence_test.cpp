@@ -35,6 +35,12 @@ class Silence : public ElementTest {
     };
     gst_pad_add_probe(pipeline.pad("u", "src_1").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, note,
                       &gaps, nullptr);
+    // appsink would keep each until this thread pulls, however late that is.
+    const auto consume = [](GstPad*, GstPadProbeInfo* info, gpointer) {
+      return GST_EVENT_TYPE(info->data) == GST_EVENT_GAP ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+    };
+    gst_pad_add_probe(pipeline.pad("out", "sink").get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                      consume, nullptr, nullptr);
     const std::string caps = video_caps("I420", 320, 240);
     pipeline.play();
     for (const int second : {0, kSeconds})
