@@ -66,9 +66,6 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   using Wish = Watch::Wish;
   enum class Status { unknown, connected, disconnected, refused };
 
-  // A file gets no second try, and may have to wait while another source loads the GPU's decoders.
-  static constexpr GstClockTime kFileStart = 15 * GST_SECOND;
-
   bool receive(Ref<GstEvent> event) {
     if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) {
       watch_.ask(Wish::end);
@@ -98,7 +95,8 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     const bool may_stall = given_->stall_timeout > 0;
     watch_.begin_connection(
         Watch::duration_of(may_stall ? given_->stall_timeout : GST_CLOCK_TIME_NONE),
-        Watch::duration_of(address_->is_camera() ? latency() : kFileStart));
+        Watch::duration_of(latency()));
+    if (!address_->is_camera()) watch_.allow_for_start();  // It gets no second try.
     const Ref<GstElement> source = make_source(*address_, *given_);
     g_signal_emit_by_name(element(), "source-setup", source.get());
     Connection connection(*this, *address_, watch_, outlet_.inlet(), decoding);

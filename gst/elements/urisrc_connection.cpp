@@ -114,6 +114,7 @@ void Connection::link_decoder(GstPad* pad) {
   if (gst_pad_is_linked(inlet_)) return;
   if (!is_video(caps.get())) return require_video_beside(pad);
 
+  watch_.allow_for_start();
   // A file is timed only until here: parsebin can lose the error of a demuxer that fails at once.
   if (!address_.is_camera()) watch_.lift_timeout();
   const Decoder decoder = make_decoder(address_, caps.get(), decoding_);

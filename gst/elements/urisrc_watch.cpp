@@ -9,6 +9,7 @@ namespace {
 
 // Cameras that save bandwidth send key frames tens of seconds apart.
 constexpr std::chrono::seconds kLongestKeyFrameInterval{60};
+constexpr std::chrono::seconds kLongestStart{15};
 
 }  // namespace
 
@@ -42,6 +43,11 @@ void Watch::note_data() {
   const Clock::time_point now = Clock::now();
   if (connection_.frames == 0 && now < connection_.began + kLongestKeyFrameInterval)
     connection_.last_alive = std::max(connection_.last_alive, now);
+}
+
+void Watch::allow_for_start() {
+  const std::lock_guard lock(mutex_);
+  connection_.last_alive = std::max(connection_.last_alive, Clock::now() + kLongestStart);
 }
 
 void Watch::lift_timeout() {

@@ -45,6 +45,10 @@ class Watch {
   void fail(Failure failure);
   void note_data();
 
+  /// The next seconds do not count: loading plugins and starting a GPU's decoder take that long on
+  /// a busy machine, and hold up the source's thread.
+  void allow_for_start();
+
   /// From now on, this connection may take as long as it likes.
   void lift_timeout();
 

@@ -249,6 +249,28 @@ TEST(HttpCamera, ItsErrorsAreCensoredInEventsAndTheLog) {
   }
 }
 
+TEST(HttpCamera, ADecoderThatIsSlowToStartIsNoStall) {
+  Camera camera("http");
+  camera.start();
+  Viewer viewer(quick(camera.uri(), kSoonStalled));
+  static constexpr auto kHoldUp = +[](GstBin*, GstElement* added) {
+    if (GST_IS_VIDEO_DECODER(added)) std::this_thread::sleep_for(1s);
+  };
+  const auto watch_bin = +[](GstElement*, GstElement* source) {
+    const auto connect = [](GstPad* pad, GstPadProbeInfo*, gpointer) {
+      g_signal_connect(GST_OBJECT_PARENT(GST_PAD_PARENT(pad)), "element-added", G_CALLBACK(kHoldUp),
+                       nullptr);
+      return GST_PAD_PROBE_REMOVE;
+    };
+    gst_pad_add_probe(Ref(gst_element_get_static_pad(source, "src")).get(),
+                      GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, connect, nullptr, nullptr);
+  };
+  g_signal_connect(viewer->element("source"), "source-setup", G_CALLBACK(watch_bin), nullptr);
+  viewer->play();
+  viewer.wait_for_event("connected");
+  EXPECT_GT(gst_element_get_current_running_time(viewer->get()), GST_SECOND);
+}
+
 TEST(RtspCamera, ReturnsInAnotherCodecAndWithAudio) {
   SKIP_WITHOUT_ELEMENT("openh264enc");
   Camera camera;
