@@ -1,18 +1,12 @@
 #include "gst/cudatensor/completion.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
-namespace {
-
-constexpr std::chrono::microseconds kWakeUpTime(30);
-constexpr std::chrono::microseconds kStandByTime(100);
-constexpr size_t kQuickJobsToStandBy = 32;
-
-}  // namespace
 
 Completion::Completion() : thread_([this] { run(); }) {}
 
@@ -28,9 +22,7 @@ Completion::~Completion() {
 void Completion::release_after(Event event, Held held) {
   Lock lock(mutex_);
   pending_.push_back({std::move(event), std::move(held)});
-  const Clock::time_point now = Clock::now();
-  quick_jobs_ = now - std::exchange(last_job_, now) < kWakeUpTime ? quick_jobs_ + 1 : 0;
-  if (pending_.size() == 1) needed_.notify_one();
+  if (pending_.size() == 1 && !is_resting_) needed_.notify_one();
   const size_t due = std::max(++added_, kMaxPending) - kMaxPending;
   if (released_ < due) release_older_half_if_ended(lock);
   wait_for_release_of(due, lock);
@@ -74,29 +66,42 @@ void Completion::wait_for_release_of(size_t jobs, Lock& lock) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-bool Completion::may_stand_by() const {
-  return !closing_ && waiters_.empty() && quick_jobs_ >= kQuickJobsToStandBy &&
-         Clock::now() - last_job_ < kWakeUpTime;
-}
-
 void Completion::run() {
   Lock lock(mutex_);
   for (;;) {
-    while (may_stand_by()) needed_.wait_for(lock, kStandByTime);
     needed_.wait(lock, [&] { return closing_ || !pending_.empty(); });
     if (pending_.empty()) return;
-    const Event oldest = pending_.front().event;
-    lock.unlock();
-    std::exception_ptr failure;
-    try {
-      oldest.synchronize();
-    } catch (const CudaError&) {
-      failure = std::current_exception();
-    }
-    lock.lock();
-    if (failure) failure_ = failure;
-    release_up_to(oldest, lock);
+    if (release_oldest_or_all(lock)) rest(lock);
   }
+}
+
+// Returns whether it was all.
+bool Completion::release_oldest_or_all(Lock& lock) {
+  const Event oldest = pending_.front().event;
+  const Event newest = pending_.back().event;
+  lock.unlock();
+  const Event* ended = &oldest;
+  std::exception_ptr failure;
+  try {
+    oldest.synchronize();
+    if (!oldest.covers(newest) && newest.is_done()) ended = &newest;
+  } catch (const CudaError&) {
+    failure = std::current_exception();
+  }
+  lock.lock();
+  if (failure) failure_ = failure;
+  release_up_to(*ended, lock);
+  return ended->covers(newest);
+}
+
+void Completion::rest(Lock& lock) {
+  constexpr std::chrono::microseconds kRest(100);
+  const auto is_needed = [&] { return closing_ || !waiters_.empty(); };
+  is_resting_ = true;
+  size_t released = 0;
+  do released = released_;
+  while (!needed_.wait_for(lock, kRest, is_needed) && released_ != released);
+  is_resting_ = false;
 }
 
 }  // namespace cudatensor::gst

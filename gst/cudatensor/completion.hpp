@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -17,8 +16,9 @@ namespace cudatensor::gst {
 /// Releases what queued work reads as soon as that work ends. It has a thread of its own because a
 /// CUDA callback must not call CUDA, which the release of a buffer may do.
 ///
-/// While jobs come faster than that thread can be woken, whoever adds them releases those that have
-/// ended, and the thread stands by. Its calls would only fight theirs for the driver's lock.
+/// A GPU that keeps up leaves the host to set the pace, and then that thread's calls would only
+/// fight the streaming thread's for the driver's lock. So it rests for a moment whenever it has
+/// caught up, and for as long as whoever adds jobs also releases them.
 class Completion {
  public:
   /// How many jobs a streaming thread may be ahead of the GPU.
@@ -41,7 +41,6 @@ class Completion {
   void drain();
 
  private:
-  using Clock = std::chrono::steady_clock;
   using Lock = std::unique_lock<std::mutex>;
 
   struct Pending {
@@ -50,10 +49,11 @@ class Completion {
   };
 
   void run();
+  bool release_oldest_or_all(Lock& lock);
+  void rest(Lock& lock);
   void release_older_half_if_ended(Lock& lock);
   void release_up_to(const Event& ended, Lock& lock);
   void wait_for_release_of(size_t jobs, Lock& lock);
-  bool may_stand_by() const;
 
   std::mutex mutex_;
   std::condition_variable needed_;
@@ -61,9 +61,8 @@ class Completion {
   size_t added_ = 0;
   size_t released_ = 0;
   std::multimap<size_t, std::condition_variable*> waiters_;  // By the released_ that each needs.
-  size_t quick_jobs_ = 0;  // In a row, each hard upon the one before.
-  Clock::time_point last_job_;
   std::exception_ptr failure_;
+  bool is_resting_ = false;
   bool closing_ = false;
   std::thread thread_;
 };
