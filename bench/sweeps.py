@@ -51,8 +51,8 @@ RATIOS = vary(
 )
 # On each side of the ratio from which neighbouring pixels no longer share their rows of samples.
 SLIDING = vary(width=[958, 960], height=[538, 540])
-# On each side of the ratio from which bytes no longer pass through shared memory.
-BANDED = vary(width=[1328, 1344], height=[747, 756])
+# Up to and past the ratio from which bytes no longer pass through shared memory.
+BANDED = vary(width=[1024, 1216, 1280, 1296, 1328], height=[576, 684, 720, 729, 747])
 # Rows with no gap between them, an odd picture, an odd image, and a quarter turn.
 ODD: list[dict[str, int]] = [
     {"width": 1918, "height": 1078},

@@ -54,9 +54,10 @@ CUDATENSOR_HD Triple chroma_color(const Target& target, const Triple& top_left,
   return {channel(0), channel(1), channel(2)};
 }
 
-/// At 2^23 a float's last place is 1: the sum rounds, half to even, into the low byte.
-CUDATENSOR_HD uint32_t round_into_low_byte(float level) {
-  return bit_cast<uint32_t>(level + 0x1p23F);
+/// At 2^23 a float's last place is 1: the sum rounds, half to even, into the low byte. `unit` is
+/// the power of two by which the level has been multiplied.
+CUDATENSOR_HD uint32_t round_into_low_byte(float level, float unit = 1) {
+  return bit_cast<uint32_t>(level + 0x1p23F * unit);
 }
 
 template <class Item>

@@ -19,6 +19,7 @@ class ByteScaler {
                                target.strides[0] | target.size.width;
     return target.dtype == DType::uint8 && target.packing == Packing::interleaved &&
            target.gain[0] == 1 && target.bias[0] == 0 && alignment % kBytes == 0 &&
+           target.strides[0] >= 0 && target.strides[0] <= INT32_MAX &&
            std::all_of(plan.frames.begin(), plan.frames.end(), can_read) &&
            patch_size(plan, {Tuning::kWidth, 1}).width <= Tuning::kBandPitch;
   }
@@ -64,9 +65,15 @@ class ByteScaler {
   // A thread's place in each of the tile's rows.
   struct Word {
     uint8_t* top;
-    int64_t stride;
+    int stride;
     uint32_t pad;
     uint32_t shown;  // The bits that are the picture's.
+
+    __device__ void store(int row, uint32_t bytes) const {
+      auto* const at = reinterpret_cast<uint32_t*>(row_below(top, row, stride));
+      __builtin_assume(__isGlobal(at));
+      *at = bytes;
+    }
   };
 
   // Its bytes are at most put in another order, and few of its rows go unused. Only aligned rows
@@ -90,7 +97,7 @@ class ByteScaler {
     if (tile.x.origin + column_of(0) >= target.size.width) return {};
     Word word{target.planes[0] + blockIdx.z * target.slot_stride +
                   tile.y.origin * target.strides[0] + (3 * tile.x.origin + kBytes * threadIdx.x),
-              target.strides[0], 0, ~0U};
+              static_cast<int>(target.strides[0]), 0, ~0U};
     if (__builtin_expect(!tile.has_padding(), true)) return word;
 #pragma unroll
     for (int byte = 0; byte < kBytes; ++byte) {
@@ -98,10 +105,9 @@ class ByteScaler {
       if (!tile.has_picture() || !tile.x.shows(column_of(byte))) word.shown ^= 0xffU << 8 * byte;
     }
     const int rows = min(target.size.height - tile.y.origin, tile.y.length);
-    uint8_t* at = word.top;
 #pragma unroll 4
-    for (int row = 0; row < rows; ++row, at += word.stride) {
-      if (word.shown == 0 || !tile.y.shows(row)) *reinterpret_cast<uint32_t*>(at) = word.pad;
+    for (int row = 0; row < rows; ++row) {
+      if (word.shown == 0 || !tile.y.shows(row)) word.store(row, word.pad);
     }
     return word;
   }
@@ -134,7 +140,6 @@ class ByteScaler {
 
     float kept[kBytes][kTaps] = {};
     int row = first_row;
-    uint8_t* at = word.top + row * word.stride;
     int due = taps_[kDown].firsts[row];
     int oldest = due + 1 - kTaps;
     bands.for_each_row(word.shown != 0, [&](const uint8_t* line) {
@@ -146,8 +151,7 @@ class ByteScaler {
 #pragma unroll 1
       while (due == oldest) {
         const uint32_t bytes = blend_down(kept, {taps_[kDown], row});
-        *reinterpret_cast<uint32_t*>(at) = (bytes & word.shown) | (word.pad & ~word.shown);
-        at += word.stride;
+        word.store(row, (bytes & word.shown) | (word.pad & ~word.shown));
         due = taps_[kDown].firsts[++row];
       }
       ++oldest;
@@ -167,7 +171,8 @@ class ByteScaler {
                                         const Reach<kTaps>& down) {
     const auto rounded = [&](int byte) {
       const float level = down.blend([&](int tap) { return kept[byte][tap]; });
-      return round_into_low_byte(kTaps > 2 ? clamp_level(level) : level * kSecondScale);
+      return kTaps > 2 ? round_into_low_byte(clamp_level(level))
+                       : round_into_low_byte(level, 1 / kSecondScale);
     };
     return __byte_perm(__byte_perm(rounded(0), rounded(1), 0x40),
                        __byte_perm(rounded(2), rounded(3), 0x40), 0x5410);

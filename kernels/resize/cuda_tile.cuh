@@ -68,8 +68,9 @@ inline constexpr float kSecondScale = 0x1p49F;
 
 /// `top + row * stride`. This spelling becomes one instruction; the plain one, and mad.wide,
 /// become three.
-inline __device__ const uint8_t* row_below(const uint8_t* top, int row, int stride) {
-  const uint8_t* address;
+template <class Byte>
+__device__ Byte* row_below(Byte* top, int row, int stride) {
+  Byte* address;
   asm("{ .reg .u32 low, high; mov.b64 {low, high}, %3;"
       "mad.lo.cc.u32 low, %1, %2, low; madc.hi.u32 high, %1, %2, high;"
       "mov.b64 %0, {low, high}; }"

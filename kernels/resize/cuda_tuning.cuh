@@ -69,13 +69,13 @@ struct ForBytes : Tuning {
 // For a ByteScaler at ratios whose patch would leave room for only a low tile. Its tiles' height is
 // a multiple of kMinHeight that lets all of them run at once, if there is one up to kMaxHeight.
 struct BandedTuning : ForBytes<PairTuning> {
-  static constexpr double kSlideBelowRatio = 2.1;
+  static constexpr double kSlideBelowRatio = 2.01;  // Past 2, three threads share a bank.
   static constexpr int kMinHeight = 8;
   static constexpr int kMaxHeight = 48;
   static constexpr int kHeightOfManyWaves = 24;
   static constexpr int kBlocksPerMultiprocessor = 10;
   static constexpr int kBands = 2;
-  static constexpr int kBandPitch = 832;
+  static constexpr int kBandPitch = 800;
   static constexpr int kBandRows = 8;
 };
 
