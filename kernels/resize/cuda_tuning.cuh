@@ -76,7 +76,7 @@ struct BandedTuning : ForBytes<PairTuning> {
   static constexpr int kBlocksPerMultiprocessor = 10;
   static constexpr int kBands = 2;
   static constexpr int kBandPitch = 800;
-  static constexpr int kBandRows = 8;
+  static constexpr int kBandRows = 6;
 };
 
 struct WindowTuning : TileTuning {
