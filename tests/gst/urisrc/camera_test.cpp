@@ -174,31 +174,33 @@ class Log {
  public:
   explicit Log(const char* thresholds) {
     gst_debug_remove_log_function(gst_debug_log_default);
-    gst_debug_add_log_function(collect, this, nullptr);
+    gst_debug_add_log_function(collect, nullptr, nullptr);
     gst_debug_set_threshold_from_string(thresholds, TRUE);
   }
   ~Log() {
     gst_debug_set_threshold_from_string("0", TRUE);
     gst_debug_remove_log_function(collect);
     gst_debug_add_log_function(gst_debug_log_default, nullptr, nullptr);
+    const std::lock_guard lock(mutex_);
+    text_.clear();
   }
 
-  std::string text() {
+  std::string text() const {
     const std::lock_guard lock(mutex_);
     return text_;
   }
 
  private:
   static void collect(GstDebugCategory*, GstDebugLevel, const gchar*, const gchar*, gint, GObject*,
-                      GstDebugMessage* message, gpointer self) {
+                      GstDebugMessage* message, gpointer) {
     const char* line = gst_debug_message_get(message);
-    auto& log = *static_cast<Log*>(self);
-    const std::lock_guard lock(log.mutex_);
-    if (line != nullptr) log.text_.append(line) += '\n';
+    const std::lock_guard lock(mutex_);
+    if (line != nullptr) text_.append(line) += '\n';
   }
 
-  std::mutex mutex_;
-  std::string text_;
+  // Static, as another thread may still be in a log function that has been removed.
+  static inline std::mutex mutex_;
+  static inline std::string text_;
 };
 
 TEST_P(AnyCamera, NoPasswordIsShown) {
