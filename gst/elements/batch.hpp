@@ -8,6 +8,7 @@
 
 #include "gst/elements/batch_pad.hpp"
 #include "gst/elements/batch_queue.hpp"
+#include "gst/elements/brief_mutex.hpp"
 #include "gst/elements/clock_wait.hpp"
 #include "gst/elements/compute.hpp"
 
@@ -50,7 +51,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   void stop() override;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<BriefMutex>;
   using SteadyClock = std::chrono::steady_clock;
 
   ComputeSettings compute_settings() const override { return *settings(); }
@@ -80,6 +81,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   bool set_running(bool running);
   bool start_task();
   GstFlowReturn push_next();
+  void wait_for_sources(Lock& lock, GstClockTime until);
   std::vector<Ref<GstPad>> sources_to_wake();
   GstFlowReturn push_batch(BatchQueue::Batch batch, bool is_first);
   void begin_segment(int batch_size, GstClockTime stream_time);
@@ -101,7 +103,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   std::thread watcher_;
 
   std::mutex flush_mutex_;  // Taken before mutex_.
-  std::mutex mutex_;
+  BriefMutex mutex_;
   ClockWait task_wait_;
   ClockWait watch_wait_;
   std::map<int, BatchPad*> sources_;

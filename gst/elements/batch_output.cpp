@@ -40,12 +40,7 @@ GstFlowReturn Batch::push_next() {
     next = queue_.pop(state_.running.now());
     const auto* wait = std::get_if<BatchQueue::Wait>(&next);
     if (wait == nullptr) break;
-    wake(sources_to_wake());
-    if (queue_.is_live || queue_.is_held_up) {
-      task_wait_.wait(lock, state_.running, wait->until);
-    } else {
-      queue_.is_held_up = !task_wait_.wait_for(lock, 200us);
-    }
+    wait_for_sources(lock, wait->until);
   }
   queue_.downstream_is_busy = true;
   state_.busy_since = SteadyClock::now();
@@ -63,6 +58,14 @@ GstFlowReturn Batch::push_next() {
   if (farewell == nullptr) return GST_FLOW_EOS;
   gst_pad_push_event(source_pad_, make_source_left(farewell->source).release());
   return GST_FLOW_OK;
+}
+
+void Batch::wait_for_sources(Lock& lock, GstClockTime until) {
+  wake(sources_to_wake());
+  if (queue_.is_live || queue_.is_held_up) return task_wait_.wait(lock, state_.running, until);
+  // Many files take long to bring a frame each, and are not held up as long as any of them does.
+  const uint64_t pushes = queue_.pushes();
+  queue_.is_held_up = !task_wait_.wait_for(lock, 200us) && queue_.pushes() == pushes;
 }
 
 // Files fill and drain in step. Woken all at once, they would keep the lock from the task, so of

@@ -57,7 +57,7 @@ class BatchPad : public Configured<BatchPadSettings> {
   // Guarded by the element's lock.
   bool flushing = true;
   bool waits_for_room = false;
-  std::condition_variable room;
+  std::condition_variable_any room;
   struct State {
     bool awaits_flush = false;  ///< A flushing seek has gone upstream.
     bool ended = false;

@@ -82,6 +82,7 @@ bool BatchQueue::push(int id, Entry entry) {
     source.has_sent = true;
   }
   source.entries.push_back(std::move(entry));
+  ++pushes_;
   return is_live || (source.entries.size() == 1 && !awaits_a_source());
 }
 

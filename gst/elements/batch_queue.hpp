@@ -58,7 +58,7 @@ class BatchQueue {
   Rules rules;
   bool is_live = false;
   bool downstream_is_busy = false;
-  bool is_held_up = false;  ///< A file has been awaited for longer than its thread takes to wake.
+  bool is_held_up = false;  ///< A file is awaited, and nothing has come for a while.
 
   /// Also for one that has ended, and starts again.
   void add_source(int id);
@@ -85,6 +85,9 @@ class BatchQueue {
 
   /// Returns whether pop() may now have something new.
   bool push(int id, Entry entry);
+
+  /// How many entries have been queued so far.
+  uint64_t pushes() const { return pushes_; }
 
   /// Drops a live source's oldest frames, until it has room for one more. Returns how many.
   int make_room(int id);
@@ -124,6 +127,7 @@ class BatchQueue {
   std::map<int, Source> sources_;
   std::vector<Entry> filling_;
   GstClockTime last_time_ = 0;
+  uint64_t pushes_ = 0;
   uint64_t servings_ = 0;
 };
 

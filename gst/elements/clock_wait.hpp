@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "gst/cudatensor/ref.hpp"
+#include "gst/elements/brief_mutex.hpp"
 
 namespace cudatensor::gst {
 
@@ -25,7 +26,7 @@ struct RunningClock {
 class ClockWait {
  public:
   /// Returns at `deadline`, if there is one, or at a wake().
-  void wait(std::unique_lock<std::mutex>& lock, const RunningClock& running,
+  void wait(std::unique_lock<BriefMutex>& lock, const RunningClock& running,
             GstClockTime deadline) {
     if (!running.clock || deadline >= GST_CLOCK_TIME_NONE - running.base_time)
       return woken_.wait(lock);
@@ -40,7 +41,7 @@ class ClockWait {
   }
 
   /// Returns whether it was woken before `patience` ran out.
-  bool wait_for(std::unique_lock<std::mutex>& lock, std::chrono::microseconds patience) {
+  bool wait_for(std::unique_lock<BriefMutex>& lock, std::chrono::microseconds patience) {
     return woken_.wait_for(lock, patience) == std::cv_status::no_timeout;
   }
 
@@ -50,7 +51,7 @@ class ClockWait {
   }
 
  private:
-  std::condition_variable woken_;
+  std::condition_variable_any woken_;
   GstClockID alarm_ = nullptr;
 };
 
