@@ -71,6 +71,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   bool is_thinned_out(BatchPad& source, BatchQueue::Entry& entry, double element_rate);
   GstFlowReturn enqueue(BatchPad& source, BatchQueue::Entry entry);
   GstFlowReturn flow_for(const BatchPad& source) const;
+  bool may_go_on(const BatchPad& source) const;
   void wait_out_burst(Lock& lock, BatchPad& source);
   void wait_until_needed(Lock& lock, BatchPad& source);
   VideoFrame keep(GstPad* pad, VideoFrame frame);
@@ -94,7 +95,9 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   void change(const Edit& edit) {
     const std::lock_guard lock(mutex_);
     edit();
-    for (const auto& [id, source] : sources_) source->room.notify_one();
+    for (const auto& [id, source] : sources_) {
+      if (source->waits_for_room && may_go_on(*source)) source->room.notify_one();
+    }
     task_wait_.wake();
     watch_wait_.wake();
   }

@@ -80,22 +80,24 @@ GstFlowReturn Batch::flow_for(const BatchPad& source) const {
   return source.flushing ? GST_FLOW_FLUSHING : state_.flow;
 }
 
+bool Batch::may_go_on(const BatchPad& source) const {
+  if (flow_for(source) != GST_FLOW_OK) return true;
+  if (source.state.is_live == true) return queue_.has_room(source.id, true);
+  return queue_.need_of(source.id) != BatchQueue::Need::none;
+}
+
 // Frames come in bursts, which a consumer that keeps up should not lose to a moment's work.
 void Batch::wait_out_burst(Lock& lock, BatchPad& source) {
   constexpr std::chrono::milliseconds kGrace(5);
   const auto since = queue_.downstream_is_busy ? state_.busy_since : SteadyClock::now();
   source.waits_for_room = true;
-  source.room.wait_until(lock, since + kGrace, [&] {
-    return flow_for(source) != GST_FLOW_OK || queue_.has_room(source.id, true);
-  });
+  source.room.wait_until(lock, since + kGrace, [&] { return may_go_on(source); });
   source.waits_for_room = false;
 }
 
 void Batch::wait_until_needed(Lock& lock, BatchPad& source) {
   source.waits_for_room = true;
-  source.room.wait(lock, [&] {
-    return flow_for(source) != GST_FLOW_OK || queue_.need_of(source.id) != BatchQueue::Need::none;
-  });
+  source.room.wait(lock, [&] { return may_go_on(source); });
   source.waits_for_room = false;
 }
 
