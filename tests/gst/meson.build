@@ -1,6 +1,7 @@
 sources = files(
   'analyzers_test.cpp',
   'batch_test.cpp',
+  'brief_mutex_test.cpp',
   'completion_test.cpp',
   'formats_test.cpp',
   'lifecycle_test.cpp',
