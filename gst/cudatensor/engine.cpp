@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "gst/cudatensor/memory.hpp"
 #include "gst/cudatensor/meta.hpp"
@@ -173,15 +174,23 @@ VideoFrame Job::copy(const VideoFrame& frame, std::shared_ptr<Storage> (Job::*al
   gsize offsets[GST_VIDEO_MAX_PLANES] = {};
   gint strides[GST_VIDEO_MAX_PLANES] = {};
   size_t size = 0;
+  bool is_laid_out_alike = gst_buffer_n_memory(frame.buffer.get()) == 1;
   for (int plane = 0; plane < from->plane_count(); ++plane) {
     offsets[plane] = size;
     strides[plane] = from->stride(plane);
+    is_laid_out_alike &= std::cmp_equal(from->data(plane) - from->data(0), size);
     size += round_up(from->bytes(plane), kAlignment);
   }
   const auto storage = (this->*allocate)(size);
-  for (int plane = 0; plane < from->plane_count(); ++plane) {
-    fetch(from->data(plane), place_of(frame.buffer.get()), storage->data() + offsets[plane],
-          from->bytes(plane));
+  const auto fetch_planes = [&](int first, int last) {
+    fetch(from->data(first), place_of(frame.buffer.get()), storage->data() + offsets[first],
+          offsets[last] - offsets[first] + from->bytes(last));
+  };
+  // The link idles for some microseconds between two copies.
+  if (is_laid_out_alike) {
+    fetch_planes(0, from->plane_count() - 1);
+  } else {
+    for (int plane = 0; plane < from->plane_count(); ++plane) fetch_planes(plane, plane);
   }
 
   VideoFrame copied = frame;

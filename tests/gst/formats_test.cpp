@@ -159,6 +159,44 @@ TEST_P(Formats, OddSizesKeepTheirLastRowAndColumn) {
               Pointwise(FloatNear(0.0051), {204.09, 93.71, 44.44}));
 }
 
+TEST_P(Formats, PlanesAreCopiedWhereverTheyLie) {
+  constexpr gsize kLuma = 64 * 16;
+  constexpr gsize kChroma = kLuma / 4;
+  const std::string caps = video_caps("I420", 64, 16);
+  const std::vector<uint8_t> dense = items_of<uint8_t>(noise_frame(caps));
+  const auto frame_with = [&](std::array<gsize, GST_VIDEO_MAX_PLANES> offsets, bool is_split) {
+    std::vector<uint8_t> bytes(3 * kLuma);
+    std::copy_n(dense.data(), kLuma, &bytes[offsets[0]]);
+    std::copy_n(&dense[kLuma], kChroma, &bytes[offsets[1]]);
+    std::copy_n(&dense[kLuma + kChroma], kChroma, &bytes[offsets[2]]);
+    const auto cut = is_split ? bytes.begin() + kLuma : bytes.end();
+    Buffer buffer = buffer_of<uint8_t>({bytes.begin(), cut});
+    if (is_split) {
+      buffer = Buffer(
+          gst_buffer_append(buffer.release(), buffer_of<uint8_t>({cut, bytes.end()}).release()));
+    }
+    gint strides[GST_VIDEO_MAX_PLANES] = {64, 32, 32};
+    gst_buffer_add_video_meta_full(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_FORMAT_I420,
+                                   64, 16, 3, offsets.data(), strides);
+    return buffer;
+  };
+
+  gst::Engine engine(device(), SIZE_MAX);
+  const Ref pad(gst::take_floating(gst_pad_new("sink", GST_PAD_SINK)));
+  const auto format =
+      std::make_shared<gst::VideoFormat>(Ref(gst_caps_from_string(caps.c_str())).get());
+  for (const Buffer& buffer :
+       {frame_with({0, kLuma, kLuma + kChroma}, false),
+        frame_with({0, kLuma, kLuma + kChroma}, true),
+        frame_with({7, 7 + kLuma, 7 + kLuma + kChroma}, false),
+        frame_with({0, kLuma, 2 * kLuma}, false), frame_with({2 * kChroma, kChroma, 0}, false)}) {
+    gst::Job job(engine, pad.get());
+    const gst::VideoFrame copied = job.copy({buffer, format});
+    job.finish();
+    EXPECT_EQ(items_of<uint8_t>(copied.buffer), dense);
+  }
+}
+
 // NV12 as a decoder gives it: a pitch of 2048, and chroma after 1088 rows. All but the picture is
 // 0.
 Buffer decoder_frame(const Rect& picture) {
