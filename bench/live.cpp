@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "bench/pipeline.hpp"
-#include "gst/cudatensor/meta.hpp"
+#include "gst/core/meta.hpp"
 
 namespace cudatensor::bench {
 namespace {

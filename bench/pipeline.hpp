@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "gst/cudatensor/ref.hpp"
+#include "gst/core/ref.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::bench {

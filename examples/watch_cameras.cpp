@@ -7,8 +7,8 @@
 #include <iostream>
 #include <map>
 
-#include "gst/cudatensor/ref.hpp"
-#include "gst/cudatensor/text.hpp"
+#include "gst/core/ref.hpp"
+#include "gst/core/text.hpp"
 #include "tensor/error.hpp"
 #include "tensor/output_file.hpp"
 

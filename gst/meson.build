@@ -11,7 +11,8 @@ if with_cuda
   )
 endif
 
-subdir('cudatensor')
+subdir('core')
+subdir('api')
 subdir('elements')
 subdir('tools')
 if get_option('python').enabled()

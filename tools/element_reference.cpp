@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "gst/cudatensor/ref.hpp"
+#include "gst/core/ref.hpp"
 #include "tensor/error.hpp"
 
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "gst/cudatensor/ref.hpp"
-#include "gst/cudatensor/video_format.hpp"
+#include "gst/core/ref.hpp"
+#include "gst/core/video_format.hpp"
 
 namespace cudatensor::gst {
 

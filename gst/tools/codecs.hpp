@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "gst/cudatensor/video_frame.hpp"
+#include "gst/core/video_frame.hpp"
 #include "tensor/any_tensor.hpp"
 
 namespace cudatensor::gst {

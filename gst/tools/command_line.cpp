@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "gst/cudatensor/ref.hpp"
+#include "gst/core/ref.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {

@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "gst/cudatensor/text.hpp"
+#include "gst/core/text.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {

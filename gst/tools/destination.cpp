@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "gst/cudatensor/caps.hpp"
-#include "gst/cudatensor/meta.hpp"
+#include "gst/core/caps.hpp"
+#include "gst/core/meta.hpp"
 #include "gst/tools/chain.hpp"
 #include "gst/tools/codecs.hpp"
 #include "gst/tools/parallel.hpp"

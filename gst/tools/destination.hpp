@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "gst/cudatensor/shared_tensor.hpp"
+#include "gst/core/shared_tensor.hpp"
 #include "gst/tools/console.hpp"
 #include "gst/tools/inputs.hpp"
 #include "gst/tools/settings.hpp"

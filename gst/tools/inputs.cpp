@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "gst/cudatensor/text.hpp"
+#include "gst/core/text.hpp"
 #include "gst/tools/codecs.hpp"
 
 namespace cudatensor::gst {

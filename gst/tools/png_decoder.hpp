@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "gst/cudatensor/video_frame.hpp"
+#include "gst/core/video_frame.hpp"
 
 namespace cudatensor::gst {
 

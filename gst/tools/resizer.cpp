@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "gst/cudatensor/caps.hpp"
-#include "gst/cudatensor/meta.hpp"
+#include "gst/core/caps.hpp"
+#include "gst/core/meta.hpp"
 
 namespace cudatensor::gst {
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "gst/cudatensor/shared_tensor.hpp"
-#include "gst/cudatensor/video_frame.hpp"
+#include "gst/core/shared_tensor.hpp"
+#include "gst/core/video_frame.hpp"
 #include "gst/tools/chain.hpp"
 
 namespace cudatensor::gst {

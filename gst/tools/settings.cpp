@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "gst/cudatensor/shared_tensor.hpp"
+#include "gst/core/shared_tensor.hpp"
 #include "gst/tools/codecs.hpp"
 #include "gst/tools/command_line.hpp"
 #include "tensor/output_file.hpp"

@@ -1,5 +1,5 @@
 // The input is the fields of tensor caps.
-#include "gst/cudatensor/caps.hpp"
+#include "gst/core/caps.hpp"
 
 #include <sanitizer/lsan_interface.h>
 

@@ -2,13 +2,13 @@
 # the functions that it never calls, and with them their need of the others.
 targets = {
   'npy': files('../../tensor/dtype.cpp', '../../tensor/npy.cpp'),
-  'caps': files('../../tensor/dtype.cpp', '../../gst/cudatensor/caps.cpp'),
+  'caps': files('../../tensor/dtype.cpp', '../../gst/core/caps.cpp'),
   'properties': files(
-    '../../gst/cudatensor/text.cpp',
-    '../../gst/cudatensor/video_format.cpp',
-    '../../gst/elements/resize_settings.cpp',
-    '../../gst/elements/stats_settings.cpp',
-    '../../gst/elements/urisrc_address.cpp',
+    '../../gst/core/text.cpp',
+    '../../gst/core/video_format.cpp',
+    '../../gst/elements/resize/settings.cpp',
+    '../../gst/elements/analyze/stats/settings.cpp',
+    '../../gst/elements/sources/urisrc/address.cpp',
     '../../kernels/reduce/histogram.cpp',
   ),
 }

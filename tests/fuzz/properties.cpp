@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gst/cudatensor/text.hpp"
-#include "gst/elements/resize_settings.hpp"
-#include "gst/elements/stats_settings.hpp"
-#include "gst/elements/urisrc_address.hpp"
+#include "gst/core/text.hpp"
+#include "gst/elements/analyze/stats/settings.hpp"
+#include "gst/elements/resize/settings.hpp"
+#include "gst/elements/sources/urisrc/address.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace cudatensor::fuzz {

@@ -1,4 +1,4 @@
-#include "gst/elements/brief_mutex.hpp"
+#include "gst/elements/batch/batch/brief_mutex.hpp"
 
 #include <gtest/gtest.h>
 

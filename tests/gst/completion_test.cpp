@@ -1,5 +1,5 @@
 // The host's side of a job, which needs no GPU: an event of none has always ended.
-#include "gst/cudatensor/completion.hpp"
+#include "gst/core/completion.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <future>
 #include <numeric>
 
-#include "gst/cudatensor/uncached_copy.hpp"
+#include "gst/core/uncached_copy.hpp"
 
 namespace cudatensor::test {
 namespace {

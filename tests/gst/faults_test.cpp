@@ -4,8 +4,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "gst/cudatensor/engine.hpp"
-#include "gst/cudatensor/memory.hpp"
+#include "gst/core/engine.hpp"
+#include "gst/core/memory.hpp"
 #include "tensor/npy.hpp"
 #include "tests/gst/pipeline.hpp"
 

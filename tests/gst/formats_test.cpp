@@ -1,4 +1,4 @@
-#include "gst/cudatensor/engine.hpp"
+#include "gst/core/engine.hpp"
 #include "kernels/resize/unpack.hpp"
 #include "tests/gst/pipeline.hpp"
 

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "gst/cudatensor/caps.hpp"
+#include "gst/core/caps.hpp"
 #include "tests/gst/pipeline.hpp"
 
 namespace cudatensor::test {

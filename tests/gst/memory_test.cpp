@@ -1,6 +1,6 @@
-#include "gst/cudatensor/memory.hpp"
+#include "gst/core/memory.hpp"
 
-#include "gst/cudatensor/upstream_cuda.hpp"
+#include "gst/core/upstream_cuda.hpp"
 #include "tests/gst/pipeline.hpp"
 
 namespace cudatensor::test {

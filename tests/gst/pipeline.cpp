@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "gst/cudatensor/caps.hpp"
+#include "gst/core/caps.hpp"
 
 namespace cudatensor::test {
 namespace {

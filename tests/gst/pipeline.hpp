@@ -8,7 +8,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 
-#include "gst/cudatensor/meta.hpp"
+#include "gst/core/meta.hpp"
 #include "tests/support/backend.hpp"
 
 namespace cudatensor::test {

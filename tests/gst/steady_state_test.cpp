@@ -4,7 +4,7 @@
 #include <map>
 #include <regex>
 
-#include "gst/cudatensor/upstream_cuda.hpp"
+#include "gst/core/upstream_cuda.hpp"
 #include "tests/gst/pipeline.hpp"
 
 namespace cudatensor::test {

@@ -3,7 +3,7 @@
 #include <latch>
 #include <numeric>
 
-#include "gst/cudatensor/upstream_cuda.hpp"
+#include "gst/core/upstream_cuda.hpp"
 #include "tests/gst/pipeline.hpp"
 
 namespace cudatensor::test {

@@ -1,11 +1,11 @@
 // Beside upstream's CUDA elements and memory.
-#include "gst/cudatensor/upstream_cuda.hpp"
+#include "gst/core/upstream_cuda.hpp"
 
 #include <gst/cuda/gstcudaloader.h>
 #include <gst/cuda/gstcudamemory.h>
 #include <gst/cuda/gstcudautils.h>
 
-#include "gst/cudatensor/memory.hpp"
+#include "gst/core/memory.hpp"
 #include "tests/gst/pipeline.hpp"
 
 namespace cudatensor::test {

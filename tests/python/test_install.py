@@ -153,7 +153,7 @@ executable('app', 'main.cpp',
 """)
     build = tmp_path / "build"
     run("meson", "setup", build, tmp_path)
-    cpp20 = "../subprojects/cudatensor/gst/cudatensor/api/tensor.cpp"
+    cpp20 = "../subprojects/cudatensor/gst/api/tensor.cpp"
     run("ninja", "-C", build, "../main.cpp^", f"{cpp20}^")
     assert "libgstcudatensor-1.0.so" in run("ninja", "-C", build, "-n", "app").stdout
     path = run("meson", "devenv", "-C", build, "printenv", "GST_PLUGIN_PATH").stdout

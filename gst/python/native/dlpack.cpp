@@ -1,7 +1,7 @@
 // DLPack's capsules, in the versioned form and the older one.
 #include <atomic>
 
-#include "gst/cudatensor/api/dlpack_abi.hpp"
+#include "gst/api/dlpack_abi.hpp"
 #include "gst/python/native/module.hpp"
 
 namespace cudatensor::python {

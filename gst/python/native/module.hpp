@@ -1,8 +1,8 @@
 // The parts of the extension. Each table ends with an empty entry; _native.pyi describes them.
 #pragma once
 
+#include "gst/core/ref.hpp"
 #include "gst/cudatensor/cudatensor.hpp"
-#include "gst/cudatensor/ref.hpp"
 #include "gst/python/native/binding.hpp"
 #include "tensor/error.hpp"
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "gst/cudatensor/caps.hpp"
-#include "gst/cudatensor/upstream_cuda.hpp"
+#include "gst/core/caps.hpp"
+#include "gst/core/upstream_cuda.hpp"
 #include "tests/gst/urisrc/fixture.hpp"
 
 namespace cudatensor::test {

@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <string>
 
-#include "gst/cudatensor/ref.hpp"
+#include "gst/core/ref.hpp"
 #include "tests/gst/urisrc/frame_number.hpp"
 
 namespace {

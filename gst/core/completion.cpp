@@ -1,0 +1,107 @@
+#include "gst/core/completion.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "tensor/error.hpp"
+
+namespace cudatensor::gst {
+
+Completion::Completion() : thread_([this] { run(); }) {}
+
+Completion::~Completion() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  needed_.notify_one();
+  thread_.join();
+}
+
+void Completion::release_after(Event event, Held held) {
+  Lock lock(mutex_);
+  pending_.push_back({std::move(event), std::move(held)});
+  if (pending_.size() == 1 && !is_resting_) needed_.notify_one();
+  const size_t due = std::max(++added_, kMaxPending) - kMaxPending;
+  if (released_ < due) release_older_half_if_ended(lock);
+  wait_for_release_of(due, lock);
+}
+
+void Completion::drain() {
+  Lock lock(mutex_);
+  do wait_for_release_of(added_, lock);
+  while (released_ < added_);
+}
+
+void Completion::release_older_half_if_ended(Lock& lock) {
+  const Event event = pending_[pending_.size() / 2].event;
+  lock.unlock();
+  const bool has_ended = event.is_done();
+  lock.lock();
+  if (has_ended) release_up_to(event, lock);
+}
+
+void Completion::release_up_to(const Event& ended, Lock& lock) {
+  std::vector<Pending> done;
+  done.reserve(pending_.size());
+  for (; !pending_.empty() && ended.covers(pending_.front().event); pending_.pop_front())
+    done.push_back(std::move(pending_.front()));
+  const size_t count = done.size();
+  lock.unlock();
+  done.clear();
+  lock.lock();
+  released_ += count;
+  while (!waiters_.empty() && waiters_.begin()->first <= released_)
+    waiters_.extract(waiters_.begin()).mapped()->notify_one();
+}
+
+void Completion::wait_for_release_of(size_t jobs, Lock& lock) {
+  if (released_ < jobs) {
+    std::condition_variable turn;
+    waiters_.emplace(jobs, &turn);
+    needed_.notify_one();
+    turn.wait(lock, [&] { return released_ >= jobs; });
+  }
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Completion::run() {
+  Lock lock(mutex_);
+  for (;;) {
+    needed_.wait(lock, [&] { return closing_ || !pending_.empty(); });
+    if (pending_.empty()) return;
+    if (release_oldest_or_all(lock)) rest(lock);
+  }
+}
+
+// Returns whether it was all.
+bool Completion::release_oldest_or_all(Lock& lock) {
+  const Event oldest = pending_.front().event;
+  const Event newest = pending_.back().event;
+  lock.unlock();
+  const Event* ended = &oldest;
+  std::exception_ptr failure;
+  try {
+    oldest.synchronize();
+    if (!oldest.covers(newest) && newest.is_done()) ended = &newest;
+  } catch (const CudaError&) {
+    failure = std::current_exception();
+  }
+  lock.lock();
+  if (failure) failure_ = failure;
+  release_up_to(*ended, lock);
+  return ended->covers(newest);
+}
+
+void Completion::rest(Lock& lock) {
+  constexpr std::chrono::microseconds kRest(100);
+  const auto is_needed = [&] { return closing_ || !waiters_.empty(); };
+  is_resting_ = true;
+  size_t released = 0;
+  do released = released_;
+  while (!needed_.wait_for(lock, kRest, is_needed) && released_ != released);
+  is_resting_ = false;
+}
+
+}  // namespace cudatensor::gst

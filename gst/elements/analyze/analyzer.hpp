@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gst/elements/base/filter.hpp"
+
+namespace cudatensor::gst {
+
+struct AnalyzerSettings : ComputeSettings {
+  std::string tensor;
+  std::string tensor_id;
+  bool post_messages = false;
+
+  template <class Settings>
+  static void describe(PropertyTable<Settings>& table) {
+    ComputeSettings::describe(table);
+    table.add("tensor", &AnalyzerSettings::tensor,
+              "The tensor to read (default: \"image\" if it is attached, else the payload)");
+    table.add("tensor-id", &AnalyzerSettings::tensor_id, "The prefix of the results' names");
+    table.add("post-messages", &AnalyzerSettings::post_messages,
+              "Also post each slot's results on the bus, which waits for the GPU");
+  }
+};
+
+/// Any stream in, and the same stream out with results attached.
+class Analyzer : public Filter {
+ public:
+  using Filter::Filter;
+
+  static void init_class(GstElementClass* klass);
+
+ protected:
+  /// Takes a snapshot of the settings for the next buffer. Throws if they are wrong.
+  virtual const AnalyzerSettings& refresh_settings() = 0;
+
+  /// Returns the results, with names that lack the prefix.
+  virtual std::vector<SharedTensor> analyze(const SharedTensor& tensor, Job& job) = 0;
+
+  /// Gives results that have a name and a type their memory, and the slots of `input`. They lie in
+  /// one block, so one download serves them all. The rows of slots that are not valid are zeroed.
+  static std::vector<SharedTensor> allocate(std::vector<SharedTensor> results,
+                                            const SharedTensor& input, Job& job);
+
+  /// The `axis` property as an axis of `shape`, counted from 0. Throws if it is the slot axis.
+  static int resolve_axis(int axis, const Shape& shape);
+
+ private:
+  GstFlowReturn process(Input input) override;
+};
+
+}  // namespace cudatensor::gst

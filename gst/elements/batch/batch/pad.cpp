@@ -1,0 +1,79 @@
+#include "gst/elements/batch/batch/pad.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+struct Instance {
+  GstPad parent;
+  BatchPad* object;
+};
+
+GObjectClass* parent_class = nullptr;
+
+void init_class(gpointer klass, gpointer /*data*/) noexcept {
+  parent_class = G_OBJECT_CLASS(g_type_class_peek_parent(klass));
+  G_OBJECT_CLASS(klass)->finalize = [](GObject* pad) {
+    delete &BatchPad::of(pad);
+    parent_class->finalize(pad);
+  };
+  expose_properties<BatchPad, BatchPad::of>(G_OBJECT_CLASS(klass));
+}
+
+void init_instance(GTypeInstance* instance, gpointer /*klass*/) noexcept {
+  reinterpret_cast<Instance*>(instance)->object = new BatchPad(reinterpret_cast<GstPad*>(instance));
+}
+
+void init_child_proxy(gpointer interface, gpointer /*data*/) {
+  auto* proxy = static_cast<GstChildProxyInterface*>(interface);
+  proxy->get_children_count = [](GstChildProxy* element) -> guint {
+    GST_OBJECT_LOCK(element);
+    const guint count = GST_ELEMENT(element)->numsinkpads;
+    GST_OBJECT_UNLOCK(element);
+    return count;
+  };
+  proxy->get_child_by_index = [](GstChildProxy* element, guint index) {
+    GST_OBJECT_LOCK(element);
+    auto pad = Ref<GstPad>::share(
+        static_cast<GstPad*>(g_list_nth_data(GST_ELEMENT(element)->sinkpads, index)));
+    GST_OBJECT_UNLOCK(element);
+    return G_OBJECT(pad.release());
+  };
+}
+
+}  // namespace
+
+bool Thinner::passes(GstClockTime time, double rate) {
+  if (rate == 0) return true;
+  const double seconds = static_cast<double>(time) / GST_SECOND;
+  const double interval = 1 / rate;
+  // After a jump in time, either way, the schedule starts again instead of catching up.
+  if (!due_ || seconds > *due_ + interval || seconds < *due_ - 2 * interval) due_ = seconds;
+  // Containers round timestamps to the millisecond.
+  constexpr double kSlack = 1e-3;
+  if (seconds + kSlack < *due_) return false;
+  *due_ += interval;
+  return true;
+}
+
+void BatchPad::reset() {
+  input = InputStream(pad, id);
+  thinner = {};
+  has_thinned = has_asked_if_live = false;
+  state = {};
+}
+
+GType BatchPad::type() {
+  static const GType registered =
+      g_type_register_static_simple(GST_TYPE_PAD, "GstCudaBatchPad", sizeof(GstPadClass),
+                                    init_class, sizeof(Instance), init_instance, GTypeFlags{});
+  return registered;
+}
+
+BatchPad& BatchPad::of(gpointer pad) { return *static_cast<Instance*>(pad)->object; }
+
+void BatchPad::add_child_proxy(GType element_type) {
+  const GInterfaceInfo info{.interface_init = init_child_proxy};
+  g_type_add_interface_static(element_type, GST_TYPE_CHILD_PROXY, &info);
+}
+
+}  // namespace cudatensor::gst

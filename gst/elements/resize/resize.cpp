@@ -1,0 +1,180 @@
+#include "gst/core/caps.hpp"
+#include "gst/core/meta.hpp"
+#include "gst/elements/base/filter.hpp"
+#include "gst/elements/plugin.hpp"
+#include "gst/elements/resize/outlet.hpp"
+#include "gst/elements/resize/views.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+class Resize final : public Filter, public Configured<ResizeSettings> {
+ public:
+  static constexpr Description kDescription{"cudaresize", "GstCudaResize", "CUDA resize to tensor",
+                                            "Filter/Converter/Video/Scaler/Hardware",
+                                            "Crops, turns, resizes, pads and normalises video or a "
+                                            "frame batch into a model's input tensor, "
+                                            "or into video, in one kernel launch"};
+
+  static void init_class(GstElementClass* klass) {
+    add_pad_template(klass, "sink", GST_PAD_SINK, join({any_video_caps(), any_batch_caps()}));
+    add_pad_template(klass, "src", GST_PAD_SRC,
+                     join({any_tensor_caps(), any_video_caps(), any_batch_caps()}));
+  }
+
+  static void add_interfaces(GType type) {
+    const GInterfaceInfo only_a_property{};
+    g_type_add_interface_static(type, GST_TYPE_VIDEO_DIRECTION, &only_a_property);
+  }
+
+  using Filter::Filter;
+
+  void start() override {
+    state_.recipe.update(settings(), ResizeRecipe::from);
+    Filter::start();
+  }
+
+  void stop() override {
+    state_ = {};
+    outlet_.reset();
+    Filter::stop();
+  }
+
+ private:
+  ComputeSettings compute_settings() const override { return *settings(); }
+
+  GstFlowReturn process(Input input) override {
+    const bool settings_changed = state_.recipe.update(settings(), ResizeRecipe::from);
+    if (gst_pad_check_reconfigure(source_pad_) || settings_changed || state_.input_changed)
+      negotiate(input);
+    const std::vector<SlotView> views =
+        slot_views(input.frames(), recipe(), state_.recipe.settings().rois);
+    switch (outlet_.format().kind) {
+      case Output::video: return push_video(input, views.front());
+      case Output::attach: return push_attached(input, views);
+      default: return push_tensors(input, views);
+    }
+  }
+
+  GstFlowReturn push_tensors(const Input& input, std::span<const SlotView> views) {
+    if (views.empty()) return skip(input.buffer());
+    GstFlowReturn flow = GST_FLOW_OK;
+    while (!views.empty() && flow == GST_FLOW_OK) {
+      const size_t count = std::min(views.size(), slots());
+      Ref<GstBuffer> buffer = make_tensor_buffer(make_image(views.first(count)));
+      copy_description(input.buffer(), buffer.get(),
+                       views[0].region ? Kept::no_meta : Kept::general_meta);
+      detach(buffer.get(), state_.recipe.settings().tensor_id);
+      flow = gst_pad_push(source_pad_, buffer.release());
+      views = views.subspan(count);
+    }
+    return flow;
+  }
+
+  GstFlowReturn push_attached(Input& input, std::span<const SlotView> views) {
+    if (views.size() > slots() && !std::exchange(state_.has_warned, true)) {
+      GST_ELEMENT_WARNING(element(), STREAM, FAILED,
+                          ("a buffer has %zu regions, and those past max-rois=%zu are dropped",
+                           views.size(), slots()),
+                          (nullptr));
+    }
+    SharedTensor image = make_image(views.first(std::min(views.size(), slots())));
+    Ref<GstBuffer> buffer = std::move(input).pass_on();
+    attach(buffer.get(), std::move(image));
+    return gst_pad_push(source_pad_, buffer.release());
+  }
+
+  SharedTensor make_image(std::span<const SlotView> views) {
+    const OutputFormat& output = outlet_.format();
+    auto records = std::make_shared<std::vector<Slot>>();
+    for (const SlotView& view : views)
+      records->push_back(view.record(output.size, recipe().options.fit));
+
+    Job job(engine(), sink_pad_);
+    SharedTensor image{.name = state_.recipe.settings().tensor_id,
+                       .type = output.tensor,
+                       .storage = job.allocate_output(output.tensor.bytes()),
+                       .slots = records,
+                       .image = recipe().image};
+    resize(read_views(views, job), image.image->as_nchw(image.view()), recipe().options,
+           job.stream());
+    job.finish();
+    return image;
+  }
+
+  GstFlowReturn push_video(const Input& input, const SlotView& view) {
+    Job job(engine(), sink_pad_);
+    VideoFrame video(outlet_.allocate_video(job), outlet_.format().video);
+    resize(read_views({&view, 1}, job).front(), job.write(video), recipe().options, job.stream());
+    job.finish();
+    copy_description(input.buffer(), video.buffer.get(), Kept::general_meta);
+    return gst_pad_push(source_pad_, video.buffer.release());
+  }
+
+  // The caps wait for a buffer: the size may depend on its crop meta, and on the orientation tag,
+  // which comes after the caps.
+  void negotiate(const Input& input) {
+    state_.input_changed = true;
+    const Settings& settings = state_.recipe.settings();
+    if (!state_.first_frame) state_.first_frame = whole_view(input.frames().front(), recipe()).view;
+    const Ref input_caps(gst_pad_get_current_caps(sink_pad_));
+    if (!input_caps) throw Flushing();
+    const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
+    const OutputFormat format = choose_format(
+        choose_output(settings, downstream.get(), input.is_batch()),
+        {settings, input_caps.get(), downstream.get(), *state_.first_frame,
+         settings.rois ? settings.max_rois : input.capacity(), engine().stream().is_cuda()});
+    GST_CAT_INFO_OBJECT(category(), element(), "output is %" GST_PTR_FORMAT, format.caps.get());
+    outlet_.set_format(format, cuda_context().get(), engine().max_memory());
+    state_.input_changed = false;
+  }
+
+  bool forward(Ref<GstEvent> event) override {
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) return state_.input_changed = true;
+    return outlet_.forward(std::move(event));
+  }
+
+  Ref<GstCaps> caps_of(GstPad* pad) override {
+    const Output output = settings()->output;
+    if (output == Output::attach) return Filter::caps_of(pad);
+    if (pad == sink_pad_) return Ref(gst_pad_get_pad_template_caps(pad));
+    if (output == Output::tensor) return any_tensor_caps();
+    // Before READY it is not known whether there is a GPU.
+    const bool may_have_cuda =
+        kWithCuda && (GST_STATE(element()) == GST_STATE_NULL || cuda_context());
+    Ref<GstCaps> video = writable_video_caps(may_have_cuda);
+    if (output == Output::video) return video;
+    return join(
+        {any_tensor_caps(), video, settings()->rois ? any_stream_caps() : any_batch_caps()});
+  }
+
+  bool propose_allocation(GstQuery* query) override {
+    const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
+    if (choose_output(*settings(), downstream.get(), false) != Output::attach) {
+      propose_video_metas(query);
+      propose_pool(query, kHeldInputs);
+      return true;
+    }
+    // The input goes on, so downstream has a say, for which it needs the caps.
+    if (const Ref caps{gst_pad_get_current_caps(sink_pad_)})
+      gst_pad_push_event(source_pad_, gst_event_new_caps(caps.get()));
+    return Filter::propose_allocation(query);
+  }
+
+  const ResizeRecipe& recipe() const { return state_.recipe.value(); }
+  size_t slots() const { return outlet_.format().tensor.shape[0]; }
+
+  struct State {
+    Derived<Settings, ResizeRecipe> recipe;
+    std::optional<Frame> first_frame;
+    bool input_changed = true;
+    bool has_warned = false;
+  } state_;
+  ResizeOutlet outlet_{sink_pad_, source_pad_};
+};
+
+}  // namespace
+
+bool register_resize(GstPlugin* plugin) { return ElementType<Resize>::register_in(plugin); }
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,186 @@
+#include "gst/elements/resize/settings.hpp"
+
+#include <algorithm>
+
+#include "gst/core/text.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+void describe_geometry(PropertyTable<ResizeSettings>& table) {
+  using S = ResizeSettings;
+  table.add(
+      "width", &S::width,
+      "The output's width, up to 16384 (0: from downstream's caps, else from the height and the "
+      "picture's shape, else the first frame's)");
+  table.add("height", &S::height, "The output's height, up to 16384 (0: as for the width)");
+  table.add("keep-ratio", &S::keep_ratio,
+            "Fit the picture inside, by its display aspect ratio, and pad right and bottom");
+  table.add("keep-center", &S::keep_center,
+            "With keep-ratio: give left and top half of the padding, rounded down");
+  table.add("upscale", &S::upscale, "With keep-ratio: allow the picture to be enlarged");
+  table.add("rounding", &S::rounding, "With keep-ratio: how the content's size is rounded",
+            enum_type<Rounding>("GstCudaResizeRounding",
+                                {{Rounding::nearest, "nearest", "To nearest, half to even"},
+                                 {Rounding::floor, "floor", "Down"}}));
+  table.add("short-side", &S::short_side,
+            "Instead of keep-ratio: scale the short side to this, then crop the centre (0: off)");
+  table.add("crop", &S::crop, "The part of the frame to use, as x,y,w,h in its own pixels");
+  table.add("rois", &S::rois, "Make one slot for each region-of-interest meta on the frames");
+  table.add("max-rois", &S::max_rois, "With rois: the slots in one tensor, up to 1024");
+  table.add("video-direction", &S::video_direction,
+            "How to turn the picture (auto: by the stream's orientation tag)",
+            GST_TYPE_VIDEO_ORIENTATION_METHOD);
+}
+
+void describe_values(PropertyTable<ResizeSettings>& table) {
+  using S = ResizeSettings;
+  table.add("method", &S::method, "The filter",
+            enum_type<Method>("GstCudaResizeMethod",
+                              {{Method::nearest, "nearest", "The nearest sample, as in Pillow"},
+                               {Method::bilinear, "bilinear", "Bilinear"},
+                               {Method::bicubic, "bicubic", "Bicubic"}}));
+  table.add("antialias", &S::antialias, "Widen the filter when shrinking, as Pillow does");
+  table.add(
+      "pad-value", &S::pad_value,
+      "The padding, from 0 to 255, before normalisation: one number, or one for each channel");
+  table.add("color", &S::color, "The tensor's channels",
+            enum_type<Color>("GstCudaResizeColor", {{Color::rgb, "rgb", "Red, green, blue"},
+                                                    {Color::bgr, "bgr", "Blue, green, red"},
+                                                    {Color::gray, "gray", "BT.601 luma"}}));
+  table.add("layout", &S::layout, "The order of the tensor's axes",
+            enum_type<Layout>("GstCudaResizeLayout", {{Layout::nchw, "nchw", "Planar"},
+                                                      {Layout::nhwc, "nhwc", "Interleaved"}}));
+  table.add("dtype", &S::dtype, "The type of the tensor's items",
+            enum_type<DType>("GstCudaResizeDType",
+                             {{DType::float32, "float32", "32-bit float"},
+                              {DType::float16, "float16", "16-bit float"},
+                              {DType::bfloat16, "bfloat16", "16-bit brain float"},
+                              {DType::uint8, "uint8", "Levels from 0 to 255, not normalised"}}));
+  table.add("scale", &S::scale, "Float types hold (v * scale - mean) / std, for v from 0 to 255");
+  table.add("mean", &S::mean, "See scale: one number, or one for each channel");
+  table.add("std", &S::std, "See scale: one number, or one for each channel");
+}
+
+PerChannel per_channel(const char* property, const std::string& text, Color color) {
+  const std::vector<double> numbers = parse_numbers(property, text);
+  if (numbers.size() == 1) return {numbers[0], numbers[0], numbers[0]};
+  require(color != Color::gray, property, " is \"", text, "\"; with color=gray, give one number");
+  require(numbers.size() == 3, property, " is \"", text,
+          "\"; give one number, or one for each of the 3 channels");
+  return {numbers[0], numbers[1], numbers[2]};
+}
+
+std::optional<Rect> parse_crop(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const std::optional<Rect> rect = parse_rect("crop", text);
+  require(rect.has_value(), "crop is \"", text,
+          "\"; give x,y,w,h as whole numbers up to the limit of ", kMaxSide,
+          ", with w and h above 0");
+  return rect;
+}
+
+}  // namespace
+
+void ResizeSettings::describe(PropertyTable<ResizeSettings>& table) {
+  using S = ResizeSettings;
+  ComputeSettings::describe(table);
+  describe_geometry(table);
+  describe_values(table);
+  table.add(
+      "preset", &S::preset,
+      "The preprocessing of a family of models; a property that is set wins over it",
+      enum_type<Preset>(
+          "GstCudaResizePreset",
+          {{Preset::none, "none", "None"},
+           {Preset::ultralytics, "ultralytics", "640x640, centred in gray, RGB from 0 to 1"},
+           {Preset::yolox, "yolox", "640x640, top left in gray, BGR from 0 to 255"},
+           {Preset::imagenet, "imagenet", "The central 224x224 of a short side of 256, normalised"},
+           {Preset::clip, "clip", "The central 224x224, bicubic, normalised"}}));
+  table.add("output", &S::output, "What leaves the element",
+            enum_type<Output>(
+                "GstCudaResizeOutput",
+                {{Output::automatic, "auto",
+                  "A tensor if downstream takes one, else video, or attach for a frame batch"},
+                 {Output::tensor, "tensor", "A tensor"},
+                 {Output::attach, "attach", "The input, with the tensor as meta"},
+                 {Output::video, "video", "One stream's resized picture"}}));
+  table.add("tensor-id", &S::tensor_id, "The tensor's name");
+}
+
+ResizeSettings ResizeSettings::preset_defaults() const {
+  ResizeSettings s;
+  if (preset == Preset::ultralytics || preset == Preset::yolox) {
+    s.width = s.height = 640;
+    s.keep_ratio = true;
+    s.pad_value = "114";
+  } else if (preset != Preset::none) {
+    s.width = s.height = 224;
+    s.antialias = true;
+  }
+  switch (preset) {
+    case Preset::ultralytics: s.keep_center = true; break;
+    case Preset::yolox:
+      s.rounding = Rounding::floor;
+      s.color = Color::bgr;
+      s.scale = 1;
+      break;
+    case Preset::imagenet:
+      s.short_side = 256;
+      s.mean = "0.485,0.456,0.406";
+      s.std = "0.229,0.224,0.225";
+      break;
+    case Preset::clip:
+      s.short_side = 224;
+      s.method = Method::bicubic;
+      s.mean = "0.48145466,0.4578275,0.40821073";
+      s.std = "0.26862954,0.26130258,0.27577711";
+      break;
+    case Preset::none: break;
+  }
+  // A short side would override the user's own keep-ratio.
+  if (keep_ratio) s.short_side = 0;
+  return s;
+}
+
+ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
+  check_range("width", s.width, 0, kMaxSide);
+  check_range("height", s.height, 0, kMaxSide);
+  check_range("short-side", s.short_side, 0, kMaxSide);
+  check_range("max-rois", s.max_rois, 1, kMaxSlots);
+  require(!s.tensor_id.empty(), "tensor-id is empty; the tensor needs a name");
+  require(std::isfinite(s.scale) && s.scale != 0, "scale is ", s.scale,
+          "; it must be finite and not 0");
+  require(s.video_direction != GST_VIDEO_ORIENTATION_CUSTOM,
+          "video-direction=custom is not supported");
+  require(!s.rois || s.output != Output::video,
+          "rois needs output=tensor or attach: video holds one picture");
+  const ResizeSettings preset = s.preset_defaults();
+  const bool is_normalised_by_preset =
+      preset.mean != ResizeSettings{}.mean && (s.mean == preset.mean || s.std == preset.std);
+  require(s.color != Color::gray || !is_normalised_by_preset,
+          "the preset normalises three channels, and color=gray has one; set mean and std to one "
+          "number each");
+
+  const ResizeOptions options{
+      .fit = {s.keep_ratio, s.keep_center, s.upscale, s.rounding, s.short_side},
+      .method = s.method,
+      .antialias = s.antialias,
+      .pad_value = per_channel("pad-value", s.pad_value, s.color),
+      .color = s.color,
+      .scale = s.scale,
+      .mean = per_channel("mean", s.mean, s.color),
+      .std = per_channel("std", s.std, s.color)};
+  ImageInfo image{s.layout, s.color, {0, 0, 0}, {255, 255, 255}};
+  for (int c = 0; c < 3; ++c) {
+    require(options.pad_value[c] >= 0 && options.pad_value[c] <= 255, "pad-value is \"",
+            s.pad_value, "\"; it must be from 0 to 255");
+    require(options.std[c] != 0, "std is \"", s.std, "\"; it must not be 0");
+    if (s.dtype == DType::uint8) continue;
+    image.low[c] = -options.mean[c] / options.std[c];
+    image.high[c] = (255 * s.scale - options.mean[c]) / options.std[c];
+  }
+  return {options, parse_crop(s.crop), orientation_of(s.video_direction), image};
+}
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <gst/video/video.h>
+
+#include <optional>
+#include <string>
+
+#include "gst/elements/base/compute.hpp"
+
+namespace cudatensor::gst {
+
+enum class Preset { none, ultralytics, yolox, imagenet, clip };
+enum class Output { automatic, tensor, attach, video };
+
+struct ResizeSettings : ComputeSettings {
+  int width = 0;
+  int height = 0;
+  bool keep_ratio = false;
+  bool keep_center = false;
+  bool upscale = true;
+  Rounding rounding = Rounding::nearest;
+  int short_side = 0;
+  std::string crop;
+  bool rois = false;
+  int max_rois = 32;
+  Method method = Method::bilinear;
+  bool antialias = false;
+  GstVideoOrientationMethod video_direction = GST_VIDEO_ORIENTATION_AUTO;
+  std::string pad_value = "0";
+  Color color = Color::rgb;
+  Layout layout = Layout::nchw;
+  DType dtype = DType::float32;
+  double scale = 1.0 / 255;
+  std::string mean = "0";
+  std::string std = "1";
+  Preset preset = Preset::none;
+  Output output = Output::automatic;
+  std::string tensor_id = "image";
+
+  static void describe(PropertyTable<ResizeSettings>& table);
+  ResizeSettings preset_defaults() const;
+};
+
+/// The settings, parsed and checked.
+struct ResizeRecipe {
+  /// Throws, naming the property, if one is wrong.
+  static ResizeRecipe from(const ResizeSettings& settings);
+
+  ResizeOptions options;
+  std::optional<Rect> crop;
+  std::optional<Orientation> orientation;  ///< None: each stream's own.
+  ImageInfo image;
+};
+
+}  // namespace cudatensor::gst

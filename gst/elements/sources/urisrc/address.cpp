@@ -1,0 +1,64 @@
+#include "gst/elements/sources/urisrc/address.hpp"
+
+#include <algorithm>
+
+#include "gst/core/ref.hpp"
+#include "gst/core/text.hpp"
+#include "tensor/error.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+constexpr size_t kNone = std::string::npos;
+
+std::string as_uri(std::string given) {
+  require(!given.empty(), "uri is not set; give it a file or a camera");
+  if (given.find("://") == kNone && !given.starts_with("file:"))
+    return take_string(gst_filename_to_uri(given.c_str(), nullptr));
+  const auto scheme_end = std::find(given.begin(), given.end(), ':');
+  std::transform(given.begin(), scheme_end, given.begin(), g_ascii_tolower);
+  return given;
+}
+
+// A text that is not validly escaped is meant as it stands.
+std::string unescaped(const std::string& text) {
+  const std::string plain = take_string(g_uri_unescape_string(text.c_str(), nullptr));
+  return plain.empty() ? text : plain;
+}
+
+// Where the @ before the host is. Passwords often hold an unescaped @, / or #.
+size_t end_of_credentials(const std::string& after_scheme) {
+  const bool starts_with_host =
+      g_regex_match_simple(R"(^(\[[^\]]*\]|[^:@/?]*)(:\d+)?([/?]|$))", after_scheme.c_str(),
+                           GRegexCompileFlags{}, GRegexMatchFlags{});
+  if (starts_with_host) return kNone;
+  const size_t query = after_scheme.find('?', after_scheme.find('/', after_scheme.find('@')));
+  return after_scheme.rfind('@', query);
+}
+
+}  // namespace
+
+Address::Address(const std::string& given) : uri(as_uri(given)), name(without_password(uri)) {
+  if (!is_rtsp() && !is_http()) return;
+  const size_t start = uri.find("://") + 3;
+  const size_t length = end_of_credentials(uri.substr(start));
+  if (length == kNone) return;
+  const std::string credentials = uri.substr(start, length);
+  const size_t colon = credentials.find(':');
+  user = unescaped(credentials.substr(0, colon));
+  if (colon != kNone) password = unescaped(credentials.substr(colon + 1));
+  uri.erase(start, length + 1);
+}
+
+std::string Address::censor(std::string text) const {
+  for (size_t at = text.find(uri); at != kNone; at = text.find(uri, at + name.size()))
+    text.replace(at, uri.size(), name);
+  // It may also be there in another form, as after a redirection.
+  std::istringstream words(text);
+  std::string censored;
+  for (std::string word; words >> word;)
+    censored += concat(censored.empty() ? "" : " ", without_password(word));
+  return printable(censored);
+}
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,66 @@
+// One try at a URI: source ! parsebin ! decoder, made afresh each time.
+//
+// They are in a bin outside the pipeline, with a bus of its own. So the pipeline's state changes
+// never race with ours, and it sees none of their errors, nor the URI in their messages.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "gst/elements/base/element.hpp"
+#include "gst/elements/sources/urisrc/parts.hpp"
+#include "gst/elements/sources/urisrc/watch.hpp"
+
+namespace cudatensor::gst {
+
+class Connection {
+ public:
+  /// Frames go to `inlet`, and failures to `watch`.
+  Connection(const Element& owner, const Address& address, Watch& watch, GstPad* inlet,
+             Decoding decoding);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  /// Waits for the streaming threads.
+  ~Connection();
+
+  void play(const Ref<GstElement>& source);
+
+ private:
+  /// Has `Handle` called for each pad that `element` adds, unless the connection is closing.
+  template <void (Connection::*Handle)(GstPad*)>
+  void on_pad_added(GstElement* element);
+
+  /// Runs `work`. An exception fails the connection.
+  template <class Work>
+  void guard(const Work& work) noexcept;
+
+  void link_source(GstPad* pad);
+  void link_decoder(GstPad* pad);
+  void require_video_beside(GstPad* other);
+  std::string why_no_video() const;
+
+  void handle(GstMessage* message);
+  void supply_context(GstMessage* request) const;
+  Failure failure_of(GstMessage* message) const;
+  bool is_trying_gpu() const { return is_on_gpu_ && !watch_.has_frames(); }
+
+  const Element& owner_;
+  const Address& address_;
+  Watch& watch_;
+  GstPad* const inlet_;
+  const Decoding decoding_;
+  const Ref<GstElement> parser_ = make_element("parsebin");
+  const Ref<GstElement> bin_ = make_element("bin");
+  std::atomic<bool> is_on_gpu_ = false;
+  std::atomic<const char*> undecodable_ = nullptr;  // A video stream's media type.
+
+  std::mutex linking_;  // Held while elements are added, so that none starts in a closing bin.
+  bool is_closing_ = false;
+};
+
+/// Posts a failure of the source called `name` as an error or a warning.
+void post(GstElement* element, GstMessageType type, const std::string& name,
+          const Failure& failure);
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,154 @@
+// A thread of the element's own makes each connection, watches it, and takes it down.
+#include <thread>
+
+#include "gst/core/text.hpp"
+#include "gst/elements/base/events.hpp"
+#include "gst/elements/plugin.hpp"
+#include "gst/elements/sources/urisrc/connection.hpp"
+#include "gst/elements/sources/urisrc/outlet.hpp"
+#include "tensor/error.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+class UriSource final : public Element, public Configured<UriSourceSettings> {
+ public:
+  static constexpr Description kDescription{
+      "cudaurisrc", "GstCudaUriSrc", "File and camera source", "Source/Video",
+      "Reads a file, picture or camera, decodes it on the GPU where that works, and reconnects to "
+      "a camera for as long as it takes"};
+
+  static void init_class(GstElementClass* klass) {
+    add_pad_template(klass, "src", GST_PAD_SRC, Ref(gst_caps_from_string("video/x-raw(ANY)")));
+    g_signal_new("source-setup", G_TYPE_FROM_CLASS(klass), G_SIGNAL_RUN_LAST, 0, nullptr, nullptr,
+                 nullptr, G_TYPE_NONE, 1, GST_TYPE_ELEMENT);
+    klass->send_event = [](GstElement* element, GstEvent* event) -> gboolean {
+      UriSource& source = ElementType<UriSource>::of(element);
+      return source.attempt([&] { return source.receive(Ref(event)); });
+    };
+  }
+
+  explicit UriSource(const Self& self)
+      : Element(self), pad_(make_pad("src")), outlet_(*this, pad_, watch_) {
+    GST_OBJECT_FLAG_SET(element(), GST_ELEMENT_FLAG_SOURCE);
+    gst_element_add_pad(element(), pad_);
+  }
+
+  GstStateChangeReturn change_state(GstStateChange change, GstElementClass* parent) {
+    // Before the pad closes, which the decoder would take for a failure.
+    if (change == GST_STATE_CHANGE_PAUSED_TO_READY) watch_.ask(Wish::stop);
+    const GstStateChangeReturn result = Element::change_state(change, parent);
+    const GstState next = GST_STATE_TRANSITION_NEXT(change);
+    if (result == GST_STATE_CHANGE_FAILURE || next < GST_STATE_PAUSED) return result;
+    // A file is read from PAUSED on, and a camera only while playing.
+    const bool waits = address_->is_camera() && next == GST_STATE_PAUSED;
+    watch_.ask(waits ? Wish::pause : Wish::play);
+    return waits ? GST_STATE_CHANGE_NO_PREROLL : result;
+  }
+
+  void start() override {
+    given_ = settings();
+    require(given_->latency >= 0, "latency is ", given_->latency, "; it must be 0 or more");
+    address_ = std::make_unique<Address>(given_->uri);
+    make_source(*address_, *given_);  // No retry would mend a URI that nothing reads.
+    outlet_.set_stream(*address_, latency());
+    reported_ = Status::unknown;
+    watch_.reset(Wish::pause);
+    thread_ = std::jthread([this] { guard([&] { run(); }); });
+  }
+
+  void stop() override {
+    watch_.ask(Wish::stop);
+    if (thread_.joinable()) thread_.join();
+  }
+
+ private:
+  using Wish = Watch::Wish;
+  enum class Status { unknown, connected, disconnected, refused };
+
+  bool receive(Ref<GstEvent> event) {
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) {
+      watch_.ask(Wish::end);
+      return true;
+    }
+    const auto send = GST_EVENT_IS_UPSTREAM(event.get()) ? gst_pad_send_event : gst_pad_push_event;
+    return send(pad_, event.release());
+  }
+
+  GstClockTime latency() const { return address_->is_rtsp() ? given_->latency * GST_MSECOND : 0; }
+
+  // The thread.
+
+  void run() {
+    Wish wish{};
+    while ((wish = watch_.next_wish()) == Wish::play) {
+      std::optional<Failure> failure = connect(Decoding::prefer_gpu);
+      if (failure && failure->blames_gpu) failure = connect(Decoding::cpu_only);
+      if (failure) watch_.sleep(Watch::duration_of(given_->reconnect_interval));
+    }
+    if (wish == Wish::end) outlet_.end();
+  }
+
+  // Lasts as long as the connection does.
+  std::optional<Failure> connect(Decoding decoding) {
+    GST_CAT_DEBUG_OBJECT(category(), element(), "opening %s", printable(address_->name).c_str());
+    const bool may_stall = given_->stall_timeout > 0;
+    watch_.begin_connection(
+        Watch::duration_of(may_stall ? given_->stall_timeout : GST_CLOCK_TIME_NONE),
+        Watch::duration_of(latency()));
+    if (!address_->is_camera()) watch_.allow_for_start();  // It gets no second try.
+    const Ref<GstElement> source = make_source(*address_, *given_);
+    g_signal_emit_by_name(element(), "source-setup", source.get());
+    Connection connection(*this, *address_, watch_, outlet_.inlet(), decoding);
+    connection.play(source);
+
+    if (watch_.wait_for_first_frame() && address_->is_camera()) {
+      outlet_.update_latency();
+      announce(Status::connected);
+    }
+    std::optional<Failure> failure = watch_.wait_for_end();
+    if (failure) report(*failure);
+    return failure;
+  }
+
+  void report(const Failure& failure) {
+    GST_CAT_INFO_OBJECT(category(), element(), "%s: %s", printable(address_->name).c_str(),
+                        failure.reason.c_str());
+    if (failure.blames_gpu) {
+      post(element(), GST_MESSAGE_WARNING, address_->name + " is left to a decoder on the CPU",
+           failure);
+    } else if (!address_->is_camera()) {
+      post(element(), GST_MESSAGE_ERROR, address_->name, failure);
+      watch_.ask(Wish::end);
+    } else if (!failure.is_refusal()) {
+      announce(Status::disconnected, failure.reason);
+    } else if (announce(Status::refused, failure.reason)) {
+      post(element(), GST_MESSAGE_WARNING, address_->name, failure);
+    }
+  }
+
+  // Only a change is an event, however many tries it takes. Returns whether this was one.
+  bool announce(Status status, const std::string& reason = "") {
+    if (std::exchange(reported_, status) == status) return false;
+    post_event(element(), {.event = status == Status::connected ? "connected" : "disconnected",
+                           .name = std::make_shared<const std::string>(address_->name),
+                           .reason = reason});
+    return true;
+  }
+
+  GstPad* const pad_;
+  Watch watch_;
+  Outlet outlet_;
+
+  // Set before the thread starts.
+  std::shared_ptr<const UriSourceSettings> given_;
+  std::unique_ptr<const Address> address_;
+  Status reported_ = Status::unknown;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+bool register_urisrc(GstPlugin* plugin) { return ElementType<UriSource>::register_in(plugin); }
+
+}  // namespace cudatensor::gst
