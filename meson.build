@@ -16,6 +16,8 @@ cpp20 = ['cpp_std=c++20']
 # Partial designated initialisers are how options are passed.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 
+gmock_dep = dependency('gmock', required: get_option('tests'))
+
 subdir('tools/cuda')
 subdir('tools/packages')
 subdir('tensor')
@@ -41,7 +43,7 @@ pkgconfig.generate(libcudatensor,
 )
 
 subdir('gst', if_found: dependency('gstreamer-1.0', version: '>= 1.22', required: get_option('gstreamer')))
-subdir('tests', if_found: dependency('gmock', required: get_option('tests')))
+subdir('tests', if_found: gmock_dep)
 if is_variable('test_deps')
   subdir('examples')
 endif

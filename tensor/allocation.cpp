@@ -15,7 +15,7 @@ Block::Block(size_t bytes, const Device& device, MemorySpace space, Stream strea
       stream_(std::move(stream)),
       capacity_(std::max<size_t>(bytes, 1)),
       data_(device.runtime().allocate(capacity_, space, stream_.handle())) {
-  ++faults::detail::blocks;
+  faults::count_blocks(1);
 }
 
 Block::Block(void* data, size_t bytes, Stream stream, std::shared_ptr<void> owner)
@@ -34,7 +34,7 @@ Block::~Block() {
   }
   if (!space_) return;
   device_.runtime().deallocate(data_, *space_, stream_.handle());
-  --faults::detail::blocks;
+  faults::count_blocks(-1);
 }
 
 void Block::keep_until(const Event& event) {

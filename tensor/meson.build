@@ -9,7 +9,7 @@ tensor_sources = files(
   'copy.cpp',
   'device.cpp',
   'dtype.cpp',
-  'faults.cpp',
+  gmock_dep.found() ? '../tests/support/faults.cpp' : 'faults_absent.cpp',
   'files.cpp',
   'npy.cpp',
   'output_file.cpp',

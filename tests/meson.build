@@ -1,6 +1,6 @@
 test_deps = [
   cudatensor_dep,
-  dependency('gmock'),
+  gmock_dep,
   dependency('gtest'),
   dependency('nlohmann_json'),
   cpp.find_library('rapidcheck'),

@@ -1,5 +1,5 @@
 // Each allocation and each CUDA call of a pipeline fails in turn.
-#include "tensor/faults.hpp"
+#include "tests/support/faults.hpp"
 
 #include <iostream>
 #include <nlohmann/json.hpp>
