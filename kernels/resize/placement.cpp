@@ -1,6 +1,7 @@
 #include "kernels/resize/placement.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "tensor/error.hpp"
 
@@ -14,7 +15,7 @@ struct Shown {
 
 // Upright and in square pixels.
 Shown shown_size(const Frame& frame) {
-  const Rect area = frame.area();
+  const Rect area = frame.surround.value_or(frame.area());
   const double width = area.width * frame.pixel_aspect;
   const double height = area.height;
   return frame.orientation.transpose ? Shown{height, width} : Shown{width, height};
@@ -51,6 +52,26 @@ Rect crop_center(const Shown& shown, const Size& image, int short_side) {
   return {offset(width, image.width), offset(height, image.height), width, height};
 }
 
+// Where the area lies, to the nearest pixel, if its surround fills `whole`.
+Rect part_of(const Rect& whole, const Rect& surround, const Frame& frame) {
+  const auto span = [](int before, int length, int total, bool mirror, int room) {
+    if (mirror) before = total - before - length;
+    const auto scale = [&](double edge) {
+      return static_cast<int>(std::lround(edge * room / total));
+    };
+    const int start = std::min(scale(before), room - 1);
+    return std::pair(start, std::max(scale(before + length) - start, 1));
+  };
+  const Rect area = frame.area();
+  const auto& [mirror_x, mirror_y, transpose] = frame.orientation;
+  auto across = span(area.x - surround.x, area.width, surround.width, mirror_x,
+                     transpose ? whole.height : whole.width);
+  auto down = span(area.y - surround.y, area.height, surround.height, mirror_y,
+                   transpose ? whole.width : whole.height);
+  if (transpose) std::swap(across, down);
+  return {whole.x + across.first, whole.y + down.first, across.second, down.second};
+}
+
 Affine map_to_frame(const Frame& frame, const Rect& scaled) {
   const Rect area = frame.area();
   Affine map{};
@@ -84,6 +105,11 @@ Placement place(const Frame& frame, const Size& image, const Fit& fit) {
     scaled = crop_center(shown_size(frame), image, fit.short_side);
   } else if (fit.keep_ratio) {
     scaled = fit_inside(shown_size(frame), image, fit);
+  }
+  if (const std::optional<Rect>& surround = frame.surround) {
+    require(intersect(area, *surround) == area, "resize: the crop ", area,
+            " is not within its surround ", *surround);
+    scaled = part_of(scaled, *surround, frame);
   }
   return {scaled, intersect(scaled, Rect::of(image)), map_to_frame(frame, scaled)};
 }

@@ -21,6 +21,9 @@ struct Frame {
   std::optional<Rect> crop;  ///< Within the picture. An empty one gives nothing but padding.
   Orientation orientation;
   double pixel_aspect = 1;  ///< A pixel's width over its height.
+  /// A rectangle around the area, which may leave the picture. It is fitted to the image instead of
+  /// the area, and what lies between the two is padding.
+  std::optional<Rect> surround;
 
   Rect area() const { return crop.value_or(Rect::of(picture.size)); }
 };

@@ -55,6 +55,24 @@ TEST(Placement, FollowsTheShownShape) {
   EXPECT_EQ(complete_size({0, 0}, upright), (Size{1080, 1920}));
 }
 
+TEST(Placement, FitsTheSurroundAndPadsWhereItLeavesThePicture) {
+  Frame corner = frame_of(100, 100);
+  corner.crop = {0, 0, 30, 10};
+  corner.surround = {-10, -10, 40, 20};
+  const Placement stretched = place(corner, {80, 80}, {});
+  EXPECT_EQ(stretched.content, (Rect{20, 40, 60, 40}));
+  EXPECT_THAT(apply(stretched.to_frame, 0, 0), ElementsAre(-10, -10));
+  EXPECT_EQ(place(corner, {80, 80}, kLetterbox).content, (Rect{20, 40, 60, 20}));
+
+  corner.orientation = {.mirror_y = true, .transpose = true};
+  const Placement turned = place(corner, {80, 80}, {});
+  EXPECT_EQ(turned.content, (Rect{0, 20, 40, 60}));
+  EXPECT_THAT(apply(turned.to_frame, 80, 0), ElementsAre(-10, -10));
+
+  corner.surround = {1, 0, 40, 20};
+  EXPECT_THAT([&] { place(corner, {80, 80}, {}); }, FailsWith("not within its surround"));
+}
+
 TEST(Placement, CanRefuseToEnlarge) {
   const Fit fit{.keep_ratio = true, .keep_center = true, .upscale = false};
   EXPECT_EQ(place(frame_of(100, 51), {640, 640}, fit).content, (Rect{270, 294, 100, 51}));
