@@ -23,7 +23,7 @@ def discard(pipeline: cudatensor.Pipeline) -> None:
 
 def read(pipeline: cudatensor.Pipeline) -> None:
     """Each batch's slots, its image in torch, and its top five on the host."""
-    last_frames: dict[int, int] = {}
+    last_frames: dict[int | None, int] = {}
     for batch in pipeline:
         torch.from_dlpack(batch["image"])
         batch["argsort.indices"].numpy()

@@ -25,6 +25,7 @@ suites = {}
 helpers = {}
 subdir('tensor')
 subdir('kernels')
+lower_suites = suites.keys()
 if is_variable('plugin')
   subdir('gst')
   if cpp.get_id() == 'clang'
@@ -33,13 +34,19 @@ if is_variable('plugin')
 endif
 
 programs = is_variable('plugin') ? [plugin] : []
+lower_programs = []
 foreach name, suite : suites
   portable = suite.get('portable', [])
-  programs += executable(name + '_test', suite['sources'],
+  program = executable(name + '_test', suite['sources'],
     with_cuda and portable.length() > 0 ? compile_cuda.process(portable, extra_args: as_portable) : portable,
     dependencies: [test_support_dep, suite.get('dependencies', [])],
     override_options: test_options,
   )
+  if name in lower_suites
+    lower_programs += program
+  else
+    programs += program
+  endif
 endforeach
 
 foreach name, helper : helpers
@@ -50,4 +57,7 @@ foreach name, helper : helpers
 endforeach
 
 # The C++ suites, and what they load and run.
-alias_target('suites', programs)
+alias_target('suites', lower_programs, programs)
+if is_variable('plugin')
+  alias_target('gst_suites', programs)
+endif

@@ -1,6 +1,7 @@
 // Finding a buffer's tensors, and attaching more.
 #include "gst/api/boundary.hpp"
 #include "gst/core/caps.hpp"
+#include "gst/core/identity.hpp"
 #include "gst/core/meta.hpp"
 
 using namespace cudatensor;
@@ -24,7 +25,10 @@ std::shared_ptr<Storage> frozen(std::shared_ptr<Storage> storage, GstBuffer* buf
 }
 
 std::optional<SharedTensor> find_payload(GstBuffer* buffer, const GstCaps* caps) {
-  const std::optional<TensorType> type = caps != nullptr ? type_under(caps) : payload_type(buffer);
+  const SharedTensor* described = described_payload(buffer);
+  std::optional<TensorType> type;
+  if (described != nullptr) type = described->type;
+  if (caps != nullptr) type = type_under(caps);
   if (!type) return std::nullopt;
   SharedTensor payload = payload_of(buffer, *type);
   payload.storage = frozen(std::move(payload.storage), buffer);
@@ -61,6 +65,13 @@ GPtrArray* gst_cuda_tensor_list(GstBuffer* buffer, const GstCaps* caps, GError**
   });
 }
 
+GstCudaTensor* gst_cuda_tensor_find_frames(GstBuffer* buffer, GError** error) {
+  return guard(error, [&] {
+    const SlotTable frames = frame_slots(&given(buffer, "buffer"));
+    return new GstCudaTensor(tensor_of_slots(frames ? frames : make_table({})));
+  });
+}
+
 GstBuffer* gst_cuda_tensor_make_meta_writable(GstBuffer* buffer) {
   g_return_val_if_fail(GST_IS_BUFFER(buffer), nullptr);
   return with_writable_meta(Ref(buffer)).release();
@@ -74,6 +85,8 @@ gboolean gst_cuda_tensor_attach(GstBuffer* buffer, const gchar* name, const GstC
     require(!named.name.empty(), "the name is empty");
     require(named.name != kPayload,
             "the name \"payload\" stands for the buffer's own; use another");
+    // A single axis would have to become [1,C], so it is left to whoever reads it.
+    if (named.type.shape.rank() > 1) assign_slots(named, &writable(buffer));
     attach(&writable(buffer), std::move(named));
   });
 }

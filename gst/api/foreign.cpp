@@ -6,6 +6,7 @@
 
 #include "gst/api/boundary.hpp"
 #include "gst/api/streams.hpp"
+#include "gst/core/identity.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -73,14 +74,6 @@ std::unique_ptr<Storage> borrow_from_gpu(const ForeignTensor& foreign, const Sha
   storage->set_written(written);
   storage->end_read(written);
   return storage;
-}
-
-void inherit_slots(SharedTensor& result, const SharedTensor& input) {
-  if (!input.slots && !input.first_slot) return;
-  Shape& shape = result.type.shape;
-  const int64_t rows = input.type.shape[0];
-  if (rows == 1) shape = in_rows(shape);
-  if (shape[0] == rows || shape[0] == input.slot_count()) result.share_slots_of(input);
 }
 
 }  // namespace

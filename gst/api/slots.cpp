@@ -1,10 +1,11 @@
 // Slots, and the way from a box in an image to a region on its frame.
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "gst/api/boundary.hpp"
+#include "gst/core/identity.hpp"
 #include "gst/core/meta.hpp"
+#include "gst/core/regions.hpp"
 
 using namespace cudatensor;
 using namespace cudatensor::gst;
@@ -47,38 +48,30 @@ void describe(const Slot& slot, GstCudaTensorSlot& out) {
                           .height = size.height,
                           .content = to_c(slot.content.value_or(Rect{})),
                           .region = to_c(region.rect),
-                          .region_id = region.id};
+                          .region_id = region.id,
+                          .position = to_c(slot.position),
+                          .region_label = region.label ? region.label->c_str() : nullptr,
+                          .region_is_object = region.is_object};
   if (slot.to_frame) std::copy(slot.to_frame->begin(), slot.to_frame->end(), whole.to_frame);
   std::memcpy(&out, &whole, std::min(out.struct_size, sizeof whole));
 }
 
-Rect rounded(const GstCudaTensorBox& box) {
-  constexpr double kFarthest = 1e9;  // Its double still fits an int.
-  const auto is_span = [](double from, double to) {
-    return -kFarthest <= from && from <= to && to <= kFarthest;
-  };
-  require(is_span(box.left, box.right) && is_span(box.top, box.bottom), "the box ", box.left, ',',
-          box.top, ',', box.right, ',', box.bottom,
-          " must be left, top, right and bottom, in that order, each within 1e9");
-  // The meta's coordinates are unsigned.
-  const auto pixel = [](double edge) {
-    return std::max(static_cast<int>(std::nearbyint(edge)), 0);
-  };
-  return {pixel(box.left), pixel(box.top), pixel(box.right) - pixel(box.left),
-          pixel(box.bottom) - pixel(box.top)};
-}
-
 GstBuffer* frame_for(GstBuffer* buffer, const GstCudaTensorSlot* slot) {
-  require(!payload_type(buffer),
+  require(described_payload(buffer) == nullptr,
           "the buffer holds a tensor, and no frame to put a region on; keep the frames with "
           "cudaresize output=attach");
   if (!is_frame_batch(buffer)) return buffer;
   require(slot != nullptr, "a region in a frame batch needs a slot, to say which frame it is on");
   const GstCudaTensorSlot& wanted = initialised(slot);
   const auto frames = frames_of(buffer);
-  const auto found = std::find_if(frames.begin(), frames.end(), [&](const VideoFrame& frame) {
+  const auto has_number = [&](const VideoFrame& frame) {
     return frame.slot.source == wanted.source && frame.slot.frame == wanted.frame;
+  };
+  // The caller may have filled in only the source and the number.
+  auto found = std::ranges::find_if(frames, [&](const VideoFrame& frame) {
+    return has_number(frame) && to_c(frame.slot.pts) == wanted.pts;
   });
+  if (found == frames.end()) found = std::ranges::find_if(frames, has_number);
   if (found == frames.end())
     throw NotFound(concat("the batch has no frame ", wanted.frame, " of source ", wanted.source));
   return writable_frame(buffer, found - frames.begin());
@@ -97,6 +90,26 @@ gboolean gst_cuda_tensor_get_slot(const GstCudaTensor* tensor, guint index, GstC
     const guint count = gst_cuda_tensor_get_n_slots(&given(tensor, "tensor"));
     require(index < count, "there is no slot ", index, " among ", count);
     describe(tensor->slot(index), initialised(slot));
+  });
+}
+
+GstCudaTensor* gst_cuda_tensor_select_slots(const GstCudaTensor* tensor, const guint* indices,
+                                            guint n_indices, GError** error) {
+  return guard(error, [&] {
+    const guint count = gst_cuda_tensor_get_n_slots(&given(tensor, "tensor"));
+    require(indices != nullptr || n_indices == 0, "indices is NULL");
+    std::vector<Slot> slots;
+    for (const guint index : std::span(indices, n_indices)) {
+      require(index < count, "there is no slot ", index, " among ", count);
+      const Slot slot = tensor->slot(index);
+      const Rows earlier = rows_of(slot, slots);
+      require(earlier.empty() || earlier.end == slots.size(), "the rows of frame ", slot.frame,
+              " of source ", slot.source, " must be next to one another");
+      slots.push_back(slot);
+    }
+    SharedTensor selection = tensor_of_slots(make_table(std::move(slots)));
+    selection.storage = tensor->storage;  // For its CUDA context.
+    return new GstCudaTensor(std::move(selection));
   });
 }
 
@@ -132,10 +145,10 @@ gboolean gst_cuda_tensor_add_region(GstBuffer* buffer, const GstCudaTensorSlot* 
                                     const GstCudaTensorBox* box, gint id, const gchar* label,
                                     GError** error) {
   return guard(error, [&] {
-    const Rect rect = rounded(given(box, "box"));
-    gst_buffer_add_video_region_of_interest_meta(frame_for(&writable(buffer), slot),
-                                                 label != nullptr ? label : "region", rect.x,
-                                                 rect.y, rect.width, rect.height)
-        ->id = id;
+    const auto [left, top, right, bottom] = given(box, "box");
+    const Box edges{left, top, right, bottom};
+    edges.check();
+    add_region(frame_for(&writable(buffer), slot),
+               {.id = id, .rect = edges.rounded(), .label = share_text(label ? label : "")});
   });
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <new>
 
 #include "gst/core/memory.hpp"
 #include "gst/core/upstream_tensors.hpp"
+#include "gst/core/value_meta.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -36,54 +36,7 @@ struct Frames {
   static constexpr const char* kName = "GstCudaFrameBatchMeta";
 
   std::shared_ptr<std::vector<VideoFrame>> frames;  // Copied before a change, if it is shared.
-
-  void merge(const Frames& other) { frames = other.frames; }
-};
-
-// A GstMeta around a C++ value. It has no tags, so that every converter keeps it.
-template <class Value>
-struct Meta {
-  GstMeta header;
-  Value value;
-
-  static GType api() { return info()->api; }
-
-  static Value* find(GstBuffer* buffer) {
-    GstMeta* meta = gst_buffer_get_meta(buffer, api());
-    return meta != nullptr ? &value_of(meta) : nullptr;
-  }
-
-  static Value& find_or_add(GstBuffer* buffer) {
-    require(gst_buffer_is_writable(buffer), "cannot attach to a buffer that is not writable");
-    Value* found = find(buffer);
-    return found != nullptr ? *found : value_of(gst_buffer_add_meta(buffer, info(), nullptr));
-  }
-
- private:
-  static Value& value_of(GstMeta* meta) { return reinterpret_cast<Meta*>(meta)->value; }
-
-  static gboolean init(GstMeta* meta, gpointer /*params*/, GstBuffer* /*buffer*/) {
-    new (&value_of(meta)) Value();
-    return TRUE;
-  }
-
-  static void destroy(GstMeta* meta, GstBuffer* /*buffer*/) { value_of(meta).~Value(); }
-
-  static gboolean transform(GstBuffer* to, GstMeta* meta, GstBuffer* /*from*/, GQuark /*type*/,
-                            gpointer /*data*/) try {
-    find_or_add(to).merge(value_of(meta));
-    return TRUE;
-  } catch (const std::exception&) {
-    return FALSE;
-  }
-
-  static const GstMetaInfo* info() {
-    static const gchar* no_tags[] = {nullptr};
-    static const GstMetaInfo* const registered =
-        gst_meta_register(gst_meta_api_type_register(concat(Value::kName, "API").c_str(), no_tags),
-                          Value::kName, sizeof(Meta), init, destroy, transform);
-    return registered;
-  }
+  int capacity = 0;
 };
 
 std::shared_ptr<Storage> borrow_bytes(GstBuffer* buffer, size_t alignment) {
@@ -107,6 +60,23 @@ std::shared_ptr<Storage> borrow_bytes(GstBuffer* buffer, size_t alignment) {
   Allocation aligned(bytes.size, host_stream());
   std::memcpy(aligned.data(), bytes.data, bytes.size);
   return std::make_shared<Storage>(std::move(aligned), Place::pageable);
+}
+
+// Before 1.22.8, GStreamer frees a buffer's meta before its memory. It is the running version that
+// counts, which may be later than that of the build.
+void drop_memory_before_meta(GstBuffer* buffer) {
+  static const bool is_needed = [] {
+    guint major = 0, minor = 0, micro = 0, nano = 0;
+    gst_version(&major, &minor, &micro, &nano);
+    return minor == 22 && micro < 8;
+  }();
+  if (!is_needed) return;
+  GST_MINI_OBJECT_CAST(buffer)->dispose = [](GstMiniObject* dying) -> gboolean {
+    dying->dispose = nullptr;
+    const auto revived = Ref<GstBuffer>::share(GST_BUFFER_CAST(dying));
+    gst_buffer_remove_all_memory(revived.get());
+    return FALSE;
+  };
 }
 
 }  // namespace
@@ -182,17 +152,21 @@ SharedTensor payload_of(GstBuffer* buffer, const TensorType& type) {
   return tensor;
 }
 
-std::optional<TensorType> payload_type(GstBuffer* buffer) {
+const SharedTensor* described_payload(GstBuffer* buffer) {
   const Tensors* meta = Meta<Tensors>::find(buffer);
-  if (meta == nullptr || !meta->payload) return std::nullopt;
-  return meta->payload->type;
+  return meta != nullptr && meta->payload ? &*meta->payload : nullptr;
 }
 
-Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames) {
+Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames, int capacity) {
   Ref buffer(gst_buffer_new());
-  Meta<Frames>::find_or_add(buffer.get()).frames =
-      std::make_shared<std::vector<VideoFrame>>(std::move(frames));
+  Meta<Frames>::find_or_add(buffer.get()) = {
+      std::make_shared<std::vector<VideoFrame>>(std::move(frames)), capacity};
   return buffer;
+}
+
+int batch_capacity(GstBuffer* buffer) {
+  const Frames* batch = Meta<Frames>::find(buffer);
+  return batch != nullptr ? batch->capacity : 0;
 }
 
 bool is_frame_batch(GstBuffer* buffer) { return Meta<Frames>::find(buffer) != nullptr; }
@@ -241,14 +215,9 @@ Ref<GstBuffer> with_writable_meta(Ref<GstBuffer> buffer) {
   Ref copy(gst_buffer_copy(buffer.get()));
   upstream_tensors::complete_copy(buffer.get(), copy.get());
   // A pool discards a buffer that comes back while its memory is shared, and allocates another. So
-  // the copy holds the original, and lets go of the memory first, which 1.22 does not do by itself.
+  // the copy holds the original until it has let go of the memory.
   if (buffer->pool != nullptr) gst_buffer_add_parent_buffer_meta(copy.get(), buffer.get());
-  GST_MINI_OBJECT_CAST(copy.get())->dispose = [](GstMiniObject* dying) -> gboolean {
-    dying->dispose = nullptr;
-    const auto revived = Ref<GstBuffer>::share(GST_BUFFER_CAST(dying));
-    gst_buffer_remove_all_memory(revived.get());
-    return FALSE;
-  };
+  drop_memory_before_meta(copy.get());
   return copy;
 }
 

@@ -39,12 +39,16 @@ Ref<GstBuffer> make_tensor_buffer(SharedTensor tensor);
 /// The payload of a buffer under tensor caps, whoever made it. Throws if its size is wrong.
 SharedTensor payload_of(GstBuffer* buffer, const TensorType& type);
 
-/// None unless the buffer comes from make_tensor_buffer().
-std::optional<TensorType> payload_type(GstBuffer* buffer);
+/// All of the payload but its storage. Null unless the buffer comes from make_tensor_buffer().
+const SharedTensor* described_payload(GstBuffer* buffer);
 
-Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames);
+/// `capacity` is the stream's batch size.
+Ref<GstBuffer> make_batch_buffer(std::vector<VideoFrame> frames, int capacity);
 
 bool is_frame_batch(GstBuffer* buffer);
+
+/// 0 if the buffer is not a frame batch.
+int batch_capacity(GstBuffer* buffer);
 
 /// Throws if the buffer is not a frame batch.
 std::span<const VideoFrame> frames_of(GstBuffer* buffer);

@@ -68,11 +68,25 @@ struct SharedTensor {
 
   Slot slot(int64_t row) const {
     if (slots) return (*slots)[row];
-    Slot numbered = first_slot ? *first_slot : Slot{};
+    static const Slot unknown;
+    Slot numbered = first_slot ? *first_slot : unknown;
     numbered.frame += row;
     numbered.discont &= row == 0;
     return numbered;
   }
+
+  /// Its table, or else a list of as many slots as a table can have.
+  SlotTable listed_slots() const {
+    if (slots) return slots;
+    std::vector<Slot> listed(std::min<int64_t>(slot_count(), kMaxSlots));
+    for (int64_t row = 0; row < std::ssize(listed); ++row) listed[row] = slot(row);
+    return make_table(std::move(listed));
+  }
+
+  /// Whether its rows are cut from frames, of which each may have any number.
+  bool is_of_regions() const { return slots && (slots->empty() || slots->front().region); }
+
+  bool is_of_no_source() const { return first_slot && first_slot->source == Slot::kNoSource; }
 
   void share_slots_of(const SharedTensor& input) {
     slots = input.slots;

@@ -10,21 +10,36 @@
 
 namespace cudatensor::gst {
 
-struct Region {
-  int id = 0;
-  Rect rect;  ///< As it was asked for, before it is clipped to the frame.
+/// Null if unknown.
+using SharedText = std::shared_ptr<const std::string>;
 
-  friend bool operator==(const Region&, const Region&) = default;
+/// Null for an empty text.
+inline SharedText share_text(std::string text) {
+  return text.empty() ? nullptr : std::make_shared<const std::string>(std::move(text));
+}
+
+struct Region {
+  int id = 0;  ///< For an object, its place in its frame's list.
+  Rect rect;   ///< In the frame's pixels, before it is widened or clipped.
+  bool is_object = false;
+  SharedText label;
+
+  friend bool operator==(const Region& a, const Region& b) {
+    return a.id == b.id && a.rect == b.rect && a.is_object == b.is_object;
+  }
 };
 
 /// Where one row of a tensor came from.
 struct Slot {
+  static constexpr int kNoSource = -1;
+
   int source = 0;
-  std::shared_ptr<const std::string> name;  ///< Null if unknown.
-  int64_t frame = 0;                        ///< Counted for each source, on arrival.
-  bool discont = false;                     ///< A gap precedes this frame.
+  SharedText name;
+  int64_t frame = 0;     ///< Counted for each source, by the first element that sees it.
+  bool discont = false;  ///< A gap precedes this frame.
   std::optional<int64_t> pts;
   std::optional<int64_t> running_time;  ///< Of `pts`, in its own stream.
+  std::optional<int64_t> position;      ///< In its file, from the first frame that is shown.
   int64_t time = 0;                     ///< Of arrival, in microseconds since 1970, UTC.
 
   std::optional<Size> size;        ///< The frame's.
@@ -32,13 +47,34 @@ struct Slot {
   std::optional<Affine> to_frame;  ///< From the image's pixels to the frame's.
   std::optional<Region> region;
 
-  /// Whether the source's count has begun anew since its slot before, which was of `last_frame`.
-  bool starts_again_after(int64_t last_frame) const {
-    return frame < last_frame || (frame == 0 && !region);
+  /// The copies that videorate makes of a frame share its number, and differ in their PTS.
+  bool is_of_same_frame(const Slot& other) const {
+    return source == other.source && frame == other.frame && pts == other.pts;
   }
 };
 
 /// A tensor's valid slots, which come first. Results share their input's table.
 using SlotTable = std::shared_ptr<const std::vector<Slot>>;
+
+inline SlotTable make_table(std::vector<Slot> slots) {
+  return std::make_shared<const std::vector<Slot>>(std::move(slots));
+}
+
+/// The rows from `begin` up to `end`.
+struct Rows {
+  size_t begin = 0;
+  size_t end = 0;
+
+  bool empty() const { return begin == end; }
+};
+
+/// Those that come from this frame. A frame's rows are next to one another.
+inline Rows rows_of(const Slot& frame, const std::vector<Slot>& slots) {
+  Rows rows;
+  while (rows.begin < slots.size() && !slots[rows.begin].is_of_same_frame(frame)) ++rows.begin;
+  rows.end = rows.begin;
+  while (rows.end < slots.size() && slots[rows.end].is_of_same_frame(frame)) ++rows.end;
+  return rows.empty() ? Rows{} : rows;
+}
 
 }  // namespace cudatensor::gst

@@ -1,4 +1,4 @@
-// All use of upstream's CUDA library. With upstream_tensors.hpp, it hides GStreamer's versions.
+// All use of upstream's CUDA library. Like each upstream_* file, it hides GStreamer's versions.
 #pragma once
 
 #include <optional>

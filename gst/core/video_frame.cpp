@@ -8,7 +8,6 @@
 namespace cudatensor::gst {
 namespace {
 
-// Metas hold unsigned numbers, into which detectors also cast negative ones.
 Rect rect_of(guint x, guint y, guint width, guint height) {
   return {static_cast<int>(x), static_cast<int>(y), static_cast<int>(width),
           static_cast<int>(height)};
@@ -55,17 +54,6 @@ VideoFrame::VideoFrame(Ref<GstBuffer> pixels, std::shared_ptr<const VideoFormat>
             "the buffer's crop meta, ", visible, ", is not within its picture of ", stored);
   }
   slot.size = visible.size();
-}
-
-std::vector<Region> VideoFrame::regions() const {
-  std::vector<Region> found;
-  gpointer state = nullptr;
-  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(
-             buffer.get(), &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
-    const auto& region = *reinterpret_cast<GstVideoRegionOfInterestMeta*>(meta);
-    found.push_back({region.id, rect_of(region.x, region.y, region.w, region.h)});
-  }
-  return found;
 }
 
 bool VideoFrame::is_from_bounded_pool() const { return has_bounded_pool(buffer.get()); }

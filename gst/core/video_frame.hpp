@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "gst/core/ref.hpp"
 #include "gst/core/slot.hpp"
@@ -16,9 +15,6 @@ struct VideoFrame {
   /// Throws if the buffer's video meta or crop meta contradicts the caps or one another.
   VideoFrame(Ref<GstBuffer> pixels, std::shared_ptr<const VideoFormat> caps,
              const Orientation& tagged = {}, Slot record = {});
-
-  /// Its region-of-interest metas.
-  std::vector<Region> regions() const;
 
   /// Whether holding on to the buffer could starve its producer.
   bool is_from_bounded_pool() const;

@@ -54,6 +54,11 @@ GstCudaTensor* gst_cuda_tensor_find(GstBuffer* buffer, const GstCaps* caps, cons
  * g_ptr_array_unref() also unrefs them. */
 GPtrArray* gst_cuda_tensor_list(GstBuffer* buffer, const GstCaps* caps, GError** error);
 
+/* A tensor with no items, and one slot for each frame that the buffer holds or that its tensor was
+ * made from. Those are the image's slots, unless the image is of regions. It has no slots if none
+ * of our elements has seen the buffer yet. Unref the result. */
+GstCudaTensor* gst_cuda_tensor_find_frames(GstBuffer* buffer, GError** error);
+
 typedef enum {
   GST_CUDA_TENSOR_INT8,
   GST_CUDA_TENSOR_UINT8,
@@ -152,9 +157,9 @@ typedef struct {
 typedef struct {
   gsize struct_size;
   const gchar* name;         /* The source's; NULL if unknown. Its tensor or buffer owns it. */
-  gint source;               /* The source's id. */
+  gint source;               /* The source's id, or GST_CUDA_TENSOR_NO_SOURCE. */
   gboolean discont;          /* A gap precedes this frame. */
-  gint64 frame;              /* Counted for each source from 0, on arrival. */
+  gint64 frame;              /* Counted for each source from 0, by the first element to see it. */
   GstClockTime pts;          /* The frame's own, or GST_CLOCK_TIME_NONE. */
   GstClockTime running_time; /* Of `pts`, or GST_CLOCK_TIME_NONE. */
   gint64 time;               /* Of arrival, in microseconds since 1970, UTC; 0 if unknown. */
@@ -167,7 +172,13 @@ typedef struct {
   gdouble to_frame[6];       /* Takes (x, y) of the image to (ax + by + c, dx + ey + f). */
   GstCudaTensorRect region;  /* With `rois`, as it was asked for. */
   gint64 region_id;
+
+  GstClockTime position;     /* In its file, from the first frame; or GST_CLOCK_TIME_NONE. */
+  const gchar* region_label; /* NULL if it has none. Its tensor owns it. */
+  gboolean region_is_object; /* `region_id` is then the object's place in its frame's list. */
 } GstCudaTensorSlot;
+
+#define GST_CUDA_TENSOR_NO_SOURCE (-1)
 
 #define GST_CUDA_TENSOR_SLOT_INIT \
   { .struct_size = sizeof(GstCudaTensorSlot) }
@@ -177,6 +188,12 @@ typedef struct {
 guint gst_cuda_tensor_get_n_slots(const GstCudaTensor* tensor);
 gboolean gst_cuda_tensor_get_slot(const GstCudaTensor* tensor, guint index, GstCudaTensorSlot* slot,
                                   GError** error);
+
+/* A tensor with no items and with these slots of `tensor`, in this order. Make it the `input` of a
+ * result that has rows for only some slots, or several for one. The rows of one frame must be next
+ * to one another. Unref the result. */
+GstCudaTensor* gst_cuda_tensor_select_slots(const GstCudaTensor* tensor, const guint* indices,
+                                            guint n_indices, GError** error);
 
 /* The frames of a frame batch, whatever tensors it has; 0 for any other buffer. */
 guint gst_cuda_tensor_batch_get_n_frames(GstBuffer* batch);
@@ -194,9 +211,9 @@ gboolean gst_cuda_tensor_slot_map_box(const GstCudaTensorSlot* slot, GstCudaTens
  * written by what is queued on `stream` by now; the stream is not used after the call.
  *
  * `input`, which may be NULL, is the tensor that it was computed from. The new one gets its slots,
- * provided that it has as many rows as `input` has rows, or valid slots. With one axis and an input
- * of one row, it becomes [1,C]. To work in a context other than the primary one, give an `input`
- * that is in it.
+ * provided that it has as many rows as `input` has rows, or valid slots. Otherwise it belongs to no
+ * source, and the first element that reads it warns. With one axis and an input of one row, it
+ * becomes [1,C]. To work in a context other than the primary one, give an `input` that is in it.
  *
  * `release`, which may be NULL, is called with `user_data` once nobody holds the tensor and all GPU
  * work on it has ended. That happens on a thread of the library's, with no lock held, so it may
@@ -259,14 +276,41 @@ gboolean gst_cuda_tensor_attach(GstBuffer* buffer, const gchar* name, const GstC
                                 GError** error);
 
 /* Adds a GstVideoRegionOfInterestMeta, which a later `cudaresize rois=true` gives a slot. `box` is
- * in the frame's pixels, and its edges are rounded to the nearest, but no lower than 0. `label` may
- * be NULL.
+ * in the frame's pixels, and its edges are rounded to the nearest, and a slot gives it back so.
+ * Other elements see it cut off at 0. `label` may be NULL.
  *
  * The buffer must be writable. In a frame batch, the region goes on the frame that `slot` came
  * from; for a video buffer `slot` may be NULL. */
 gboolean gst_cuda_tensor_add_region(GstBuffer* buffer, const GstCudaTensorSlot* slot,
                                     const GstCudaTensorBox* box, gint id, const gchar* label,
                                     GError** error);
+
+/* ---- Objects ---- */
+
+/* Later versions add fields at the end. */
+typedef struct {
+  GstCudaTensorBox box; /* In the frame's pixels. */
+  gfloat score;
+  gint class_id;
+  const gchar* label; /* NULL if it has none. */
+  gint64 track;       /* -1 if it is on none. */
+} GstCudaTensorObject;
+
+/* In both calls, `frame` counts the slots of find_frames(). */
+
+/* A frame's objects as GstCudaTensorObject, best score first; none if the buffer has no objects.
+ * Waits until they are on the host. g_ptr_array_unref() frees them and their labels. */
+GPtrArray* gst_cuda_tensor_get_objects(GstBuffer* buffer, guint frame, GError** error);
+
+/* Replaces a frame's objects in a writable buffer with a copy of these, which may be in any order,
+ * and may be none. The other frames keep theirs. On failure nothing changes.
+ *
+ * `boxes` holds each object's left, top, right and bottom, in the frame's pixels. `labels[c]` names
+ * class c. That list ends with NULL, and may itself be NULL; an empty text is no label. */
+gboolean gst_cuda_tensor_set_objects(GstBuffer* buffer, guint frame, gsize n_objects,
+                                     const gfloat* boxes, const gfloat* scores,
+                                     const gint32* classes, const gchar* const* labels,
+                                     GError** error);
 
 /* ---- The application's CUDA context ---- */
 

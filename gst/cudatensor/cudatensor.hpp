@@ -93,6 +93,11 @@ class Tensor {
     return tensors;
   }
 
+  /// It has no items, and a slot for each frame that the buffer stands for.
+  static Tensor find_frames(GstBuffer* buffer) {
+    return Tensor(call(gst_cuda_tensor_find_frames, buffer));
+  }
+
   /// A tensor in your own memory. `owner` is destroyed, on the library's thread, when that is free.
   template <class Owner>
   static Tensor wrap(const void* data, GstCudaTensorDType dtype, const std::vector<gint64>& dims,
@@ -159,6 +164,11 @@ class Tensor {
   /// Their names are valid for as long as the tensor is held.
   std::vector<Slot> slots() const {
     return detail::read_slots(get(), gst_cuda_tensor_get_n_slots(get()), gst_cuda_tensor_get_slot);
+  }
+
+  /// The `input` for a result whose rows come from these slots of this tensor.
+  Tensor select_slots(const std::vector<guint>& indices) const {
+    return Tensor(call(gst_cuda_tensor_select_slots, get(), indices.data(), indices.size()));
   }
 
   /// What an item of a tensor such as argsort.labels stands for; null past the last label.
@@ -230,6 +240,47 @@ inline Box to_frame(const Slot& slot, Box box) {
 inline void add_region(GstBuffer* buffer, const Slot& slot, const Box& box, int id = 0,
                        const char* label = nullptr) {
   call(gst_cuda_tensor_add_region, buffer, &slot, &box, id, label);
+}
+
+struct Object {
+  Box box;  ///< In the frame's pixels.
+  float score;
+  int class_id;
+  std::string label;  ///< Empty if it has none.
+  gint64 track;       ///< -1 if it is on none.
+};
+
+/// Those of the buffer's frame number `frame`, best score first. Waits for them.
+inline std::vector<Object> objects(GstBuffer* buffer, guint frame) {
+  g_autoptr(GPtrArray) found = call(gst_cuda_tensor_get_objects, buffer, frame);
+  std::vector<Object> list;
+  list.reserve(found->len);
+  for (guint i = 0; i < found->len; ++i) {
+    const auto& item = *static_cast<const GstCudaTensorObject*>(found->pdata[i]);
+    list.push_back({item.box, item.score, item.class_id, item.label ? item.label : "", item.track});
+  }
+  return list;
+}
+
+/// `boxes` are in the frame's pixels, and `labels[c]` names class c.
+inline void set_objects(GstBuffer* buffer, guint frame, const std::vector<Box>& boxes,
+                        const std::vector<float>& scores, const std::vector<gint32>& classes,
+                        const std::vector<std::string>& labels = {}) {
+  if (scores.size() != boxes.size() || classes.size() != boxes.size()) {
+    throw Error(GST_CUDA_TENSOR_ERROR_INVALID, "there are " + std::to_string(boxes.size()) +
+                                                   " boxes, " + std::to_string(scores.size()) +
+                                                   " scores and " + std::to_string(classes.size()) +
+                                                   " classes; give one of each for each object");
+  }
+  std::vector<float> edges;
+  for (const Box& box : boxes) {
+    for (const double edge : {box.left, box.top, box.right, box.bottom})
+      edges.push_back(static_cast<float>(edge));
+  }
+  std::vector<const char*> texts(labels.size() + 1);
+  for (size_t i = 0; i < labels.size(); ++i) texts[i] = labels[i].c_str();
+  call(gst_cuda_tensor_set_objects, buffer, frame, boxes.size(), edges.data(), scores.data(),
+       classes.data(), texts.data());
 }
 
 /// Makes a pipeline that is in NULL work in your CUcontext.

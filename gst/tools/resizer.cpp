@@ -32,7 +32,7 @@ void Resizer::start(int batch_size, bool for_pictures) {
 SharedTensor Resizer::resize(std::span<const VideoFrame> frames) {
   // The element keeps the size that it finds for a stream's first frame.
   if (sizes_each_) chain_.start(batch_caps(capacity_).get());
-  const auto output = chain_.push(make_batch_buffer({frames.begin(), frames.end()}));
+  const auto output = chain_.push(make_batch_buffer({frames.begin(), frames.end()}, capacity_));
   if (!output) throw Error("cudaresize gave no tensor");
   return payload_of(output->buffer.get(), parse_tensor_caps(output->caps.get()));
 }

@@ -57,8 +57,9 @@ std::vector<Option> own_options(Settings& settings) {
 }
 
 void add_property_options(std::vector<Option>& options, GstElement* element) {
-  const std::set<std::string> for_pipelines_only = {"name", "parent",   "output",
-                                                    "rois", "max-rois", "tensor-id"};
+  const std::set<std::string> for_pipelines_only = {"name",         "parent",     "output",
+                                                    "rois",         "max-rois",   "roi-classes",
+                                                    "roi-min-size", "roi-margin", "tensor-id"};
   const std::map<std::string, std::pair<const char*, char>> other_names = {
       {"width", {"outW", 'w'}},
       {"height", {"outH", 'h'}},

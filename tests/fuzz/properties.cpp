@@ -68,6 +68,7 @@ void try_input(const std::string& input) {
   if (name == "mean") try_resize(&ResizeSettings::mean, text);
   if (name == "std") try_resize(&ResizeSettings::std, text);
   if (name == "pad-value") try_resize(&ResizeSettings::pad_value, text);
+  if (name == "roi-classes") try_resize(&ResizeSettings::roi_classes, text);
   if (name == "mask") try_stats(&StatsSettings::mask, text);
   if (name == "histogram-range") try_stats(&StatsSettings::histogram_range, text);
   if (name == "uri") try_uri(text);

@@ -63,7 +63,9 @@ TEST_P(SinkEvents, ReachTheFileFromAnyBinWhileTheSinkGetsNoFrames) {
                                       {"source", 0},
                                       {"name", nullptr},
                                       {"time", time},
-                                      {"value", "Infinity"}}));
+                                      {"value", "Infinity"},
+                                      {"frame", 0},
+                                      {"pts", 0}}));
 }
 
 TEST_P(SinkEvents, OfAnotherPipelineAreNotHeard) {

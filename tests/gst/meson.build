@@ -1,7 +1,6 @@
 sources = files(
   'analyzers_test.cpp',
   'batch_test.cpp',
-  'brief_mutex_test.cpp',
   'completion_test.cpp',
   'formats_test.cpp',
   'lifecycle_test.cpp',
@@ -58,4 +57,6 @@ suites += {'measures': {'sources': files('measures_test.cpp'), 'dependencies': [
 helpers += {'element_reference': {'sources': files('../../tools/element_reference.cpp'), 'dependencies': gst_deps}}
 
 subdir('api')
+subdir('batch')
+subdir('objects')
 subdir('urisrc')

@@ -1,8 +1,10 @@
 #include "gst/elements/analyze/analyzer.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "gst/core/caps.hpp"
 #include "gst/core/meta.hpp"
-#include "gst/elements/base/report.hpp"
+#include "gst/elements/base/operand.hpp"
 #include "tensor/copy.hpp"
 
 namespace cudatensor::gst {
@@ -12,15 +14,28 @@ void Analyzer::init_class(GstElementClass* klass) {
   add_pad_template(klass, "src", GST_PAD_SRC, any_stream_caps());
 }
 
+Analyzer::Analyzer(const Self& self)
+    : ComputeFilter(self), messages_([this](Record& record) { post_result(element(), record); }) {}
+
+void Analyzer::stop() {
+  messages_.finish();
+  ComputeFilter::stop();
+}
+
+bool Analyzer::forward(Ref<GstEvent> event) {
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) messages_.finish();
+  return ComputeFilter::forward(std::move(event));
+}
+
 GstFlowReturn Analyzer::process(Input input) {
   const AnalyzerSettings& settings = refresh_settings();
   require(!settings.tensor_id.empty(), "tensor-id is empty; the results need a name");
   Job job(engine(), sink_pad_);
-  std::vector<SharedTensor> results = analyze(input.tensor(settings.tensor, job), job);
+  std::vector<SharedTensor> results = analyze(operand(input, settings.tensor, job), job);
   job.finish();
 
   for (SharedTensor& result : results) result.name = settings.tensor_id + '.' + result.name;
-  if (settings.post_messages) post_results(element(), results);
+  if (settings.post_messages) messages_.add(results, input.objects(), input.continues());
   Ref<GstBuffer> buffer = std::move(input).pass_on();
   for (SharedTensor& result : results) attach(buffer.get(), std::move(result));
   results.clear();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gst/elements/base/filter.hpp"
+#include "gst/elements/base/report.hpp"
 
 namespace cudatensor::gst {
 
@@ -24,13 +25,17 @@ struct AnalyzerSettings : ComputeSettings {
 };
 
 /// Any stream in, and the same stream out with results attached.
-class Analyzer : public Filter {
+class Analyzer : public ComputeFilter {
  public:
-  using Filter::Filter;
+  explicit Analyzer(const Self& self);
 
   static void init_class(GstElementClass* klass);
 
+  void stop() override;
+
  protected:
+  bool forward(Ref<GstEvent> event) override;
+
   /// Takes a snapshot of the settings for the next buffer. Throws if they are wrong.
   virtual const AnalyzerSettings& refresh_settings() = 0;
 
@@ -47,6 +52,8 @@ class Analyzer : public Filter {
 
  private:
   GstFlowReturn process(Input input) override;
+
+  Report messages_;
 };
 
 }  // namespace cudatensor::gst

@@ -4,6 +4,7 @@
 
 #include "gst/core/caps.hpp"
 #include "gst/core/upstream_cuda.hpp"
+#include "gst/core/warnings.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -25,13 +26,12 @@ GType ComputeSettings::backend_type() {
   return type;
 }
 
-void ComputeElement::open() {
-  const ComputeSettings settings = compute_settings();
+void Compute::open(const ComputeSettings& settings) {
   const std::pair wanted(settings.backend, settings.cuda_device_id);
   if (opened_with_ == wanted) return;
   require(settings.cuda_device_id >= -1, "cuda-device-id is ", settings.cuda_device_id,
           "; it must be -1 or more");
-  ComputeElement::close();
+  close();
   if (settings.backend != Backend::cpu) {
     try {
       Ref<GstContext> context = find_context(settings.cuda_device_id);
@@ -47,10 +47,11 @@ void ComputeElement::open() {
     }
   }
   opened_with_ = wanted;
-  GST_CAT_INFO_OBJECT(category(), element(), "running on the %s", device_.info().name.c_str());
+  GST_CAT_INFO_OBJECT(owner_.category(), element(), "running on the %s",
+                      device_.info().name.c_str());
 }
 
-void ComputeElement::close() {
+void Compute::close() {
   engine_.reset();
   opened_with_.reset();
   device_ = Device::cpu();
@@ -58,20 +59,18 @@ void ComputeElement::close() {
   context_ = {};
 }
 
-void ComputeElement::start() {
-  ComputeElement::open();  // The backend may have been set in READY.
-  engine_ = std::make_unique<Engine>(device_, compute_settings().max_memory);
+void Compute::start(const ComputeSettings& settings) {
+  open(settings);  // The backend may have been set in READY.
+  engine_ = std::make_unique<Engine>(device_, settings.max_memory);
 }
 
-void ComputeElement::stop() { engine_.reset(); }
-
-Ref<GstContext> ComputeElement::cuda_context() const {
+Ref<GstContext> Compute::cuda_context() const {
   const std::lock_guard lock(mutex_);
   return context_;
 }
 
 // In upstream's order: one that was set on us, downstream's, upstream's, and the application's.
-Ref<GstContext> ComputeElement::find_context(int device_id) const {
+Ref<GstContext> Compute::find_context(int device_id) const {
   const auto given = [&] {
     const Ref context(gst_element_get_context(element(), kCudaContextType));
     return suits(context.get(), device_id) ? context : Ref<GstContext>();
@@ -99,24 +98,21 @@ Ref<GstContext> ComputeElement::find_context(int device_id) const {
   return given();
 }
 
-Ref<GstContext> ComputeElement::announce_primary_context(int device_id) const {
+Ref<GstContext> Compute::announce_primary_context(int device_id) const {
   Ref<GstContext> context = wrap_context(Device::cuda(std::max(device_id, 0)));
   gst_element_post_message(
       element(), gst_message_new_have_context(GST_OBJECT(element()), Ref(context).release()));
   return context;
 }
 
-void ComputeElement::warn_of_fallback(const char* cause) const {
-  const Ref<GstObject> pipeline = pipeline_of(element());
-  const bool is_first = g_object_replace_data(G_OBJECT(pipeline.get()), "cudatensor-warned",
-                                              nullptr, GINT_TO_POINTER(1), nullptr, nullptr);
-  if (!is_first) return;
+void Compute::warn_of_fallback(const char* cause) const {
+  if (!is_first_warning(element(), "cudatensor-no-gpu")) return;
   GST_ELEMENT_WARNING(element(), RESOURCE, NOT_FOUND,
                       ("running on the CPU, as there is no usable GPU: %s", cause),
                       ("set backend=cpu to run there without this warning"));
 }
 
-bool ComputeElement::answer_context(GstQuery* query) const {
+bool Compute::answer_context(GstQuery* query) const {
   const char* type = nullptr;
   if (GST_QUERY_TYPE(query) != GST_QUERY_CONTEXT) return false;
   gst_query_parse_context_type(query, &type);
@@ -126,7 +122,7 @@ bool ComputeElement::answer_context(GstQuery* query) const {
   return true;
 }
 
-void ComputeElement::propose_pool(GstQuery* query, unsigned held) {
+void Compute::propose_pool(GstQuery* query, unsigned held) {
   GstCaps* caps = nullptr;
   gboolean needs_pool = FALSE;
   gst_query_parse_allocation(query, &caps, &needs_pool);
@@ -155,7 +151,7 @@ void ComputeElement::propose_pool(GstQuery* query, unsigned held) {
     gst_query_add_allocation_param(query, pinned, nullptr);
 }
 
-void ComputeElement::propose_video_metas(GstQuery* query) {
+void propose_video_metas(GstQuery* query) {
   gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
   gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, nullptr);
 }

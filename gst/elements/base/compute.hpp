@@ -32,17 +32,15 @@ struct ComputeSettings {
   }
 };
 
-class ComputeElement : public Element {
+/// Where an element works: its device from READY on, and its engine from PAUSED on.
+class Compute {
  public:
-  using Element::Element;
+  explicit Compute(const Element& owner) : owner_(owner) {}
 
-  void open() override;
-  void close() override;
-  void start() override;
-  void stop() override;
-
- protected:
-  virtual ComputeSettings compute_settings() const = 0;
+  void open(const ComputeSettings& settings);
+  void close();
+  void start(const ComputeSettings& settings);
+  void stop() { engine_.reset(); }
 
   /// From start() to stop().
   Engine& engine() { return *engine_; }
@@ -57,14 +55,13 @@ class ComputeElement : public Element {
   /// memory, asks for `held` buffers more, so that upstream need not allocate them later.
   void propose_pool(GstQuery* query, unsigned held);
 
-  /// Says that we read any stride, offset and crop.
-  static void propose_video_metas(GstQuery* query);
-
  private:
+  GstElement* element() const { return owner_.element(); }
   Ref<GstContext> find_context(int device_id) const;
   Ref<GstContext> announce_primary_context(int device_id) const;
   void warn_of_fallback(const char* cause) const;
 
+  const Element& owner_;
   std::optional<std::pair<Backend, int>> opened_with_;
   Device device_ = Device::cpu();
   std::unique_ptr<Engine> engine_;
@@ -72,5 +69,39 @@ class ComputeElement : public Element {
   mutable std::mutex mutex_;
   Ref<GstContext> context_;
 };
+
+/// An element, of the class Base, whose Compute follows its state.
+template <class Base>
+class Computing : public Base {
+ public:
+  using Base::Base;
+
+  void open() override { compute_.open(compute_settings()); }
+  void close() override { compute_.close(); }
+
+  void start() override {
+    compute_.start(compute_settings());
+    Base::start();
+  }
+
+  void stop() override {
+    Base::stop();
+    compute_.stop();
+  }
+
+ protected:
+  virtual ComputeSettings compute_settings() const = 0;
+
+  Compute& compute() { return compute_; }
+  Engine& engine() { return compute_.engine(); }
+
+ private:
+  Compute compute_{*this};
+};
+
+using ComputeElement = Computing<Element>;
+
+/// Says that we read any stride, offset and crop.
+void propose_video_metas(GstQuery* query);
 
 }  // namespace cudatensor::gst

@@ -60,12 +60,6 @@ void add_pad_template(GstElementClass* klass, const char* name, GstPadDirection 
       klass, gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps.get()));
 }
 
-Ref<GstObject> pipeline_of(GstElement* element) {
-  auto top = Ref<GstObject>::share(GST_OBJECT(element));
-  while (Ref parent{gst_object_get_parent(top.get())}) top = parent;
-  return top;
-}
-
 bool answer_caps(GstQuery* query, const Ref<GstCaps>& caps) {
   GstCaps* filter = nullptr;
   gst_query_parse_caps(query, &filter);

@@ -123,9 +123,6 @@ class Element {
 void add_pad_template(GstElementClass* klass, const char* name, GstPadDirection direction,
                       const Ref<GstCaps>& caps);
 
-/// The outermost bin around the element, or else the element itself.
-Ref<GstObject> pipeline_of(GstElement* element);
-
 /// Answers a caps query with what its filter allows of `caps`.
 bool answer_caps(GstQuery* query, const Ref<GstCaps>& caps);
 

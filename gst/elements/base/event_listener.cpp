@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "gst/elements/base/element.hpp"
+#include "gst/core/warnings.hpp"
 
 namespace cudatensor::gst {
 namespace {

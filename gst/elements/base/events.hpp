@@ -1,11 +1,11 @@
 // What elements tell the application, and one another, about sources.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "gst/core/ref.hpp"
+#include "gst/core/slot.hpp"
 
 namespace cudatensor::gst {
 
@@ -13,9 +13,13 @@ namespace cudatensor::gst {
 struct SourceEvent {
   const char* event;  ///< opened, closed, stalled, resumed, disconnected or connected.
   std::optional<int> source;
-  std::shared_ptr<const std::string> name;
+  SharedText name;
   std::optional<double> value;
   std::string reason;  ///< Why a source was disconnected.
+  std::optional<int64_t> frame;
+  std::optional<int64_t> pts;
+
+  static SourceEvent about_frame(const char* event, const Slot& slot);
 };
 
 /// Posts it as an element message `cudatensor-event`, with the element's name and the time, and
@@ -28,6 +32,24 @@ Ref<GstEvent> make_source_left(int source);
 
 /// None if it is another event.
 std::optional<int> parse_source_left(GstEvent* event);
+
+/// Stands in for a buffer whose frames had no regions, and so gave no tensor.
+Ref<GstEvent> make_no_regions(SlotTable frames);
+
+/// Null if it is another event.
+SlotTable parse_no_regions(GstEvent* event);
+
+/// What a source is called in its slots.
+struct SourceIdentity {
+  int source = 0;
+  SharedText name;  ///< Null: it goes by its URI.
+};
+
+/// Asks the cudabatch downstream of a source pad. None if there is no such element.
+std::optional<SourceIdentity> query_identity(GstPad* pad);
+
+/// False if it is another query.
+bool answer_identity(GstQuery* query, int source, const std::string& name);
 
 /// `microseconds` since 1970 as UTC, to the millisecond.
 std::string iso_8601(int64_t microseconds);

@@ -6,10 +6,7 @@
 namespace cudatensor::gst {
 
 Filter::Filter(const Self& self)
-    : ComputeElement(self),
-      sink_pad_(make_pad("sink")),
-      source_pad_(make_pad("src")),
-      input_(sink_pad_) {
+    : Element(self), sink_pad_(make_pad("sink")), source_pad_(make_pad("src")), input_(sink_pad_) {
   on_buffer<Filter, &Filter::chain>(sink_pad_);
   on_event<Filter, &Filter::handle>(sink_pad_);
   for (GstPad* pad : {sink_pad_, source_pad_}) {
@@ -18,10 +15,7 @@ Filter::Filter(const Self& self)
   }
 }
 
-void Filter::start() {
-  ComputeElement::start();
-  input_ = InputStream(sink_pad_);
-}
+void Filter::start() { input_ = InputStream(sink_pad_); }
 
 GstFlowReturn Filter::chain(GstPad* /*pad*/, Ref<GstBuffer> buffer) {
   if (is_gap(buffer.get())) return skip(buffer.get());
@@ -41,8 +35,6 @@ bool Filter::handle(GstPad* /*pad*/, Ref<GstEvent> event) {
   if (!GST_EVENT_IS_SERIALIZED(event.get()))
     return gst_pad_push_event(source_pad_, event.release());
   input_.follow(event.get());
-  // The stream has ended only when the GPU has, and a failure there must not go unreported.
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) engine().drain();
   return forward(std::move(event));
 }
 
@@ -54,7 +46,7 @@ bool Filter::answer(GstPad* pad, GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS) return answer_caps(query, caps_of(pad));
   if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION && pad == sink_pad_)
     return propose_allocation(query);
-  return answer_context(query) || gst_pad_query_default(pad, GST_OBJECT(element()), query);
+  return gst_pad_query_default(pad, GST_OBJECT(element()), query);
 }
 
 Ref<GstCaps> Filter::caps_of(GstPad* pad) {
@@ -65,8 +57,27 @@ Ref<GstCaps> Filter::caps_of(GstPad* pad) {
 
 bool Filter::propose_allocation(GstQuery* query) {
   gst_pad_peer_query(source_pad_, query);
-  propose_pool(query, kHeldInputs);
   return true;
+}
+
+// The stream has ended only when the GPU has, and a failure there must not go unreported.
+void ComputeFilter::drain_at_end(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) engine().drain();
+}
+
+bool ComputeFilter::forward(Ref<GstEvent> event) {
+  drain_at_end(event.get());
+  return Filter::forward(std::move(event));
+}
+
+bool ComputeFilter::propose_allocation(GstQuery* query) {
+  Filter::propose_allocation(query);
+  compute().propose_pool(query, kHeldInputs);
+  return true;
+}
+
+bool ComputeFilter::answer(GstPad* pad, GstQuery* query) {
+  return compute().answer_context(query) || Filter::answer(pad, query);
 }
 
 }  // namespace cudatensor::gst

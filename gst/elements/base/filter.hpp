@@ -1,18 +1,16 @@
 #pragma once
 
-#include <optional>
-
 #include "gst/elements/base/compute.hpp"
 #include "gst/elements/base/input.hpp"
 
 namespace cudatensor::gst {
 
-/// A computing element with one pad in and one out. By default its stream passes through: events,
-/// caps and the allocation query go on as they are.
+/// An element with one pad in and one out. By default its stream passes through: events, caps and
+/// the allocation query go on as they are.
 ///
 /// GstBaseTransform does not fit: our caps may depend on the first buffer, and one buffer may make
 /// several.
-class Filter : public ComputeElement {
+class Filter : public Element {
  public:
   explicit Filter(const Self& self);
 
@@ -29,12 +27,10 @@ class Filter : public ComputeElement {
   virtual Ref<GstCaps> caps_of(GstPad* pad);
 
   virtual bool propose_allocation(GstQuery* query);
+  virtual bool answer(GstPad* pad, GstQuery* query);
 
   /// Pushes a GAP event for the time of a buffer that has no output.
   GstFlowReturn skip(GstBuffer* buffer);
-
-  /// How many input buffers the GPU's pending work can hold.
-  static constexpr unsigned kHeldInputs = Completion::kMaxPending + 2;
 
   GstPad* const sink_pad_;
   GstPad* const source_pad_;
@@ -42,9 +38,25 @@ class Filter : public ComputeElement {
  private:
   GstFlowReturn chain(GstPad* pad, Ref<GstBuffer> buffer);
   bool handle(GstPad* pad, Ref<GstEvent> event);
-  bool answer(GstPad* pad, GstQuery* query);
 
   InputStream input_;
+};
+
+/// A filter with an engine.
+class ComputeFilter : public Computing<Filter> {
+ public:
+  using Computing::Computing;
+
+ protected:
+  bool forward(Ref<GstEvent> event) override;
+  bool propose_allocation(GstQuery* query) override;
+  bool answer(GstPad* pad, GstQuery* query) override;
+
+  /// For a subclass that sends the events on by itself.
+  void drain_at_end(GstEvent* event);
+
+  /// How many input buffers the GPU's pending work can hold.
+  static constexpr unsigned kHeldInputs = Completion::kMaxPending + 2;
 };
 
 }  // namespace cudatensor::gst

@@ -5,11 +5,13 @@
 #include <string>
 #include <variant>
 
-#include "gst/core/engine.hpp"
+#include "gst/core/objects.hpp"
+#include "gst/core/video_frame.hpp"
+#include "gst/elements/base/arrivals.hpp"
 
 namespace cudatensor::gst {
 
-/// One buffer.
+/// One buffer. It only looks things up, and does no work on a device.
 class Input {
  public:
   GstBuffer* buffer() const { return buffer_.get(); }
@@ -22,32 +24,44 @@ class Input {
   /// One for video, those of a batch, and none for a tensor.
   std::span<const VideoFrame> frames() const;
 
-  /// The attached tensor or the payload of that name; "payload" always names the latter. With no
-  /// name, `image` if it is attached, else the payload. If it came without slots, its rows are
-  /// numbered on. Throws, listing what there is, if it is missing.
-  SharedTensor tensor(const std::string& name, Job& job) const;
+  /// Those of its frames, or of the frames that its tensor was made from. Null for plain bytes.
+  SlotTable frame_slots() const;
 
-  /// The buffer, ready to take meta and be passed on.
+  /// The attached tensor or the payload of that name; "payload" always names the latter. With no
+  /// name, `image` if it is attached, else the payload. None if that is a video frame: see
+  /// operand.hpp. Throws, listing what there is, if it is missing.
+  std::optional<SharedTensor> find(const std::string& name) const;
+
+  /// None if the buffer has no tensors of objects. Blocks until they are on the host.
+  std::optional<Objects> objects() const;
+
+  /// The last frame has more regions in the next buffer.
+  bool continues() const;
+
+  /// The buffer, stamped and ready to take meta and be passed on.
   Ref<GstBuffer> pass_on() &&;
+
+  /// The frame of a video buffer.
+  VideoFrame take_frame() && { return std::move(*frame_); }
 
  private:
   friend class InputStream;
 
   SharedTensor with_slots(SharedTensor tensor) const;
-  SharedTensor unpack_frame(Job& job) const;
+  bool is_plain_bytes() const { return tensor_ && !tensor_->slots && !tensor_->first_slot; }
 
+  GstPad* pad_ = nullptr;
   Ref<GstBuffer> buffer_;
-  Slot arrival_;  // `frame` counts the stream's earlier buffers.
   int batch_size_ = 0;
   std::optional<VideoFrame> frame_;
   std::optional<SharedTensor> tensor_;
-  int64_t rows_before_ = 0;
+  Slot first_row_;  // Of plain bytes.
 };
 
-/// Follows a sink pad's events, and numbers its buffers.
+/// Follows a sink pad's events, and makes an Input of each buffer.
 class InputStream {
  public:
-  explicit InputStream(GstPad* pad, int source = 0) : pad_(pad), source_(source) {}
+  explicit InputStream(GstPad* pad) : pad_(pad), arrivals_(pad) {}
 
   /// Throws on caps that cannot be used; the same caps again throw what is no new error.
   void follow(GstEvent* event);
@@ -55,13 +69,7 @@ class InputStream {
   /// Throws on a buffer that does not fit the caps.
   Input receive(Ref<GstBuffer> buffer);
 
-  /// Names the source; by default, and with an empty name, its URI without the password does.
-  void set_name(const std::string& name);
-
-  const GstSegment& segment() const { return segment_; }
-
-  /// None outside the segment, or if that does not count time.
-  GstClockTime running_time(GstClockTime time) const;
+  Arrivals& arrivals() { return arrivals_; }
 
  private:
   struct Batch {
@@ -70,19 +78,12 @@ class InputStream {
   using Video = std::shared_ptr<const VideoFormat>;
 
   void set_caps(GstCaps* caps);
-  Slot arrive(GstBuffer* buffer);
 
   GstPad* pad_;
-  int source_;
+  Arrivals arrivals_;
   std::variant<std::monostate, Video, Batch, TensorType> kind_;
   Ref<GstCaps> refused_caps_;
-  GstSegment segment_{};
   Orientation orientation_;
-  std::string given_name_;
-  std::optional<std::shared_ptr<const std::string>> name_;  // Looked up at the next buffer.
-  int64_t buffers_ = 0;
-  int64_t rows_ = 0;
-  bool was_flushed_ = false;
 };
 
 /// A buffer that only marks the passing of time.

@@ -93,6 +93,19 @@ class PropertyTable {
          g_value_get_flags, g_value_set_flags);
   }
 
+  /// Setting the property that was added last, even to its default, also sets this flag.
+  void note_when_set(bool Settings::*flag) {
+    Property& last = properties_.back();
+    last.set = [flag, set = last.set](Settings& settings, const GValue* value) {
+      set(settings, value);
+      settings.*flag = true;
+    };
+    last.copy = [flag, copy = last.copy](const Settings& from, Settings& to) {
+      copy(from, to);
+      to.*flag = from.*flag;
+    };
+  }
+
  private:
   PropertyTable() { Settings::describe(*this); }
 

@@ -1,30 +1,42 @@
-// Slots, their results and events, for JSON Lines and for bus messages.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
-#include <string>
-#include <vector>
 
-#include "gst/core/ref.hpp"
-#include "gst/core/shared_tensor.hpp"
+#include "gst/core/objects.hpp"
+#include "gst/elements/base/record.hpp"
 
 namespace cudatensor::gst {
 
-// Both give one entry for each valid slot: its record, and its row of each tensor. Tensors that
-// describe the same slots share their entries. Both block until the tensors are on the host.
+/// Makes the records of one stream: for each valid slot, its fields and its row of each tensor.
+/// Tensors of the same slots share their records. A frame's record lists its objects, and a row
+/// that was cut from an object stands inside that object's entry.
+class Report {
+ public:
+  using Use = std::function<void(Record&)>;
 
-/// `write` gets whole lines, about a megabyte at a time.
-void write_json_lines(std::span<const SharedTensor> tensors,
-                      const std::function<void(const std::string&)>& write);
+  explicit Report(Use use);
+  ~Report();
 
-/// Posts element messages named `cudatensor-result`. What is unknown is left out.
-void post_results(GstElement* element, std::span<const SharedTensor> tensors);
+  /// One buffer. Blocks until its tensors are on the host. If it `continues`, its last frame has
+  /// more objects in the next buffer, and that frame's record waits for them.
+  void add(std::span<const SharedTensor> tensors, const std::optional<Objects>& objects,
+           bool continues);
 
-/// The records alone.
-std::string json_lines(const std::vector<Slot>& slots);
+  /// Records that have no results.
+  void add(std::span<const Slot> slots);
 
-/// The fields of a `cudatensor-event`.
-std::string json_line(const GstStructure* event);
+  /// Gives up waiting.
+  void finish();
+
+ private:
+  struct Waiting;
+
+  std::vector<Record> begin_frames(const Objects& objects);
+
+  Use use_;
+  std::unique_ptr<Waiting> waiting_;
+};
 
 }  // namespace cudatensor::gst

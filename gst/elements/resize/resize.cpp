@@ -1,5 +1,10 @@
+#include <bit>
+
 #include "gst/core/caps.hpp"
+#include "gst/core/identity.hpp"
 #include "gst/core/meta.hpp"
+#include "gst/core/text.hpp"
+#include "gst/elements/base/events.hpp"
 #include "gst/elements/base/filter.hpp"
 #include "gst/elements/plugin.hpp"
 #include "gst/elements/resize/outlet.hpp"
@@ -8,7 +13,7 @@
 namespace cudatensor::gst {
 namespace {
 
-class Resize final : public Filter, public Configured<ResizeSettings> {
+class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
  public:
   static constexpr Description kDescription{"cudaresize", "GstCudaResize", "CUDA resize to tensor",
                                             "Filter/Converter/Video/Scaler/Hardware",
@@ -27,17 +32,17 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     g_type_add_interface_static(type, GST_TYPE_VIDEO_DIRECTION, &only_a_property);
   }
 
-  using Filter::Filter;
+  using ComputeFilter::ComputeFilter;
 
   void start() override {
     state_.recipe.update(settings(), ResizeRecipe::from);
-    Filter::start();
+    ComputeFilter::start();
   }
 
   void stop() override {
     state_ = {};
     outlet_.reset();
-    Filter::stop();
+    ComputeFilter::stop();
   }
 
  private:
@@ -45,38 +50,77 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
 
   GstFlowReturn process(Input input) override {
     const bool settings_changed = state_.recipe.update(settings(), ResizeRecipe::from);
+    const std::optional<Objects> objects = recipe().regions ? input.objects() : std::nullopt;
+    const std::vector<SlotView> views = slot_views(input.frames(), objects, recipe());
+    if (objects) prepare_for(*objects, views.size());
     if (gst_pad_check_reconfigure(source_pad_) || settings_changed || state_.input_changed)
       negotiate(input);
-    const std::vector<SlotView> views =
-        slot_views(input.frames(), recipe(), state_.recipe.settings().rois);
     switch (outlet_.format().kind) {
       case Output::video: return push_video(input, views.front());
       case Output::attach: return push_attached(input, views);
-      default: return push_tensors(input, views);
+      default: return recipe().regions ? push_regions(input, views) : push_tensor(input, views);
     }
   }
 
-  GstFlowReturn push_tensors(const Input& input, std::span<const SlotView> views) {
-    if (views.empty()) return skip(input.buffer());
-    GstFlowReturn flow = GST_FLOW_OK;
-    while (!views.empty() && flow == GST_FLOW_OK) {
-      const size_t count = std::min(views.size(), slots());
-      Ref<GstBuffer> buffer = make_tensor_buffer(make_image(views.first(count)));
-      copy_description(input.buffer(), buffer.get(),
-                       views[0].region ? Kept::no_meta : Kept::general_meta);
-      detach(buffer.get(), state_.recipe.settings().tensor_id);
-      flow = gst_pad_push(source_pad_, buffer.release());
-      views = views.subspan(count);
+  void prepare_for(const Objects& objects, size_t views) {
+    const int before = region_slots();
+    const auto needed = static_cast<int>(std::bit_ceil(std::min<size_t>(views, kMaxSlots)));
+    state_.grown_slots = std::max(state_.grown_slots, needed);
+    state_.input_changed |= region_slots() != before;
+
+    const bool are_known =
+        objects.labels || !std::ranges::all_of(objects.lists, std::ranges::empty);
+    const auto stranger = recipe().regions->classes.stranger_to(objects.labels);
+    if (!are_known || !stranger || std::exchange(state_.has_warned_of_class, true)) return;
+    GST_ELEMENT_WARNING(element(), STREAM, FAILED,
+                        ("roi-classes has \"%s\", which is not among the objects' labels",
+                         printable(*stranger).c_str()),
+                        (nullptr));
+  }
+
+  GstFlowReturn push_tensor(const Input& input, std::span<const SlotView> views) {
+    Ref<GstBuffer> buffer = make_tensor_buffer(make_image(views));
+    copy_description(input.buffer(), buffer.get(), Kept::general_meta);
+    detach(buffer.get(), state_.recipe.settings().tensor_id);
+    return gst_pad_push(source_pad_, buffer.release());
+  }
+
+  // In as many buffers as they need. Each says which frames it stands for, and has their objects.
+  GstFlowReturn push_regions(const Input& input, std::span<const SlotView> views) {
+    const SlotTable all = input.frame_slots();
+    const bool carries_objects = has_objects(input.buffer());
+    if (views.empty() && !carries_objects) {
+      forward(make_no_regions(all));
+      return skip(input.buffer());
     }
+    auto first = all->begin();
+    GstFlowReturn flow = GST_FLOW_OK;
+    do {
+      const std::span<const SlotView> own = views.first(std::min(views.size(), slots()));
+      views = views.subspan(own.size());
+      const bool continues = !views.empty() && views.front().frame == own.back().frame;
+      const auto end = views.empty()
+                           ? all->end()
+                           : all->begin() + (own.back().frame - input.frames().data()) + 1;
+      Ref<GstBuffer> buffer = make_tensor_buffer(make_image(own));
+      copy_description(input.buffer(), buffer.get(), Kept::no_meta);
+      set_cut(buffer.get(), {make_table({first, end}), continues});
+      first = continues ? end - 1 : end;
+      for (const SharedTensor& tensor : attached_tensors(input.buffer())) {
+        if (carries_objects && is_part_of_objects(tensor.name)) attach(buffer.get(), tensor);
+      }
+      flow = gst_pad_push(source_pad_, buffer.release());
+    } while (!views.empty() && flow == GST_FLOW_OK);
     return flow;
   }
 
   GstFlowReturn push_attached(Input& input, std::span<const SlotView> views) {
-    if (views.size() > slots() && !std::exchange(state_.has_warned, true)) {
-      GST_ELEMENT_WARNING(element(), STREAM, FAILED,
-                          ("a buffer has %zu regions, and those past max-rois=%zu are dropped",
-                           views.size(), slots()),
-                          (nullptr));
+    if (views.size() > slots() && !std::exchange(state_.has_warned_of_excess, true)) {
+      GST_ELEMENT_WARNING(
+          element(), STREAM, FAILED,
+          ("a buffer has %zu regions, and those past %s%zu are dropped", views.size(),
+           slots() == kMaxSlots ? "the limit of " : "max-rois=", slots()),
+          (nullptr));
     }
     SharedTensor image = make_image(views.first(std::min(views.size(), slots())));
     Ref<GstBuffer> buffer = std::move(input).pass_on();
@@ -87,6 +131,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
   SharedTensor make_image(std::span<const SlotView> views) {
     const OutputFormat& output = outlet_.format();
     auto records = std::make_shared<std::vector<Slot>>();
+    records->reserve(views.size());
     for (const SlotView& view : views)
       records->push_back(view.record(output.size, recipe().options.fit));
 
@@ -108,6 +153,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     resize(read_views({&view, 1}, job).front(), job.write(video), recipe().options, job.stream());
     job.finish();
     copy_description(input.buffer(), video.buffer.get(), Kept::general_meta);
+    stamp(video.buffer.get(), view.frame->slot);
     return gst_pad_push(source_pad_, video.buffer.release());
   }
 
@@ -123,14 +169,15 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     const OutputFormat format = choose_format(
         choose_output(settings, downstream.get(), input.is_batch()),
         {settings, input_caps.get(), downstream.get(), *state_.first_frame,
-         settings.rois ? settings.max_rois : input.capacity(), engine().stream().is_cuda()});
+         settings.rois ? region_slots() : input.capacity(), engine().stream().is_cuda()});
     GST_CAT_INFO_OBJECT(category(), element(), "output is %" GST_PTR_FORMAT, format.caps.get());
-    outlet_.set_format(format, cuda_context().get(), engine().max_memory());
+    outlet_.set_format(format, compute().cuda_context().get(), engine().max_memory());
     state_.input_changed = false;
   }
 
   bool forward(Ref<GstEvent> event) override {
     if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) return state_.input_changed = true;
+    drain_at_end(event.get());
     return outlet_.forward(std::move(event));
   }
 
@@ -141,7 +188,7 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     if (output == Output::tensor) return any_tensor_caps();
     // Before READY it is not known whether there is a GPU.
     const bool may_have_cuda =
-        kWithCuda && (GST_STATE(element()) == GST_STATE_NULL || cuda_context());
+        kWithCuda && (GST_STATE(element()) == GST_STATE_NULL || compute().cuda_context());
     Ref<GstCaps> video = writable_video_caps(may_have_cuda);
     if (output == Output::video) return video;
     return join(
@@ -152,23 +199,29 @@ class Resize final : public Filter, public Configured<ResizeSettings> {
     const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
     if (choose_output(*settings(), downstream.get(), false) != Output::attach) {
       propose_video_metas(query);
-      propose_pool(query, kHeldInputs);
+      compute().propose_pool(query, kHeldInputs);
       return true;
     }
     // The input goes on, so downstream has a say, for which it needs the caps.
     if (const Ref caps{gst_pad_get_current_caps(sink_pad_)})
       gst_pad_push_event(source_pad_, gst_event_new_caps(caps.get()));
-    return Filter::propose_allocation(query);
+    return ComputeFilter::propose_allocation(query);
   }
 
   const ResizeRecipe& recipe() const { return state_.recipe.value(); }
+  int region_slots() const {
+    const Settings& settings = state_.recipe.settings();
+    return std::max(settings.max_rois, settings.max_rois_is_set ? 0 : state_.grown_slots);
+  }
   size_t slots() const { return outlet_.format().tensor.shape[0]; }
 
   struct State {
     Derived<Settings, ResizeRecipe> recipe;
     std::optional<Frame> first_frame;
     bool input_changed = true;
-    bool has_warned = false;
+    int grown_slots = 0;
+    bool has_warned_of_excess = false;
+    bool has_warned_of_class = false;
   } state_;
   ResizeOutlet outlet_{sink_pad_, source_pad_};
 };

@@ -26,8 +26,18 @@ void describe_geometry(PropertyTable<ResizeSettings>& table) {
   table.add("short-side", &S::short_side,
             "Instead of keep-ratio: scale the short side to this, then crop the centre (0: off)");
   table.add("crop", &S::crop, "The part of the frame to use, as x,y,w,h in its own pixels");
-  table.add("rois", &S::rois, "Make one slot for each region-of-interest meta on the frames");
-  table.add("max-rois", &S::max_rois, "With rois: the slots in one tensor, up to 1024");
+  table.add("rois", &S::rois, "Make one slot for each object and each region on the frames");
+  table.add("max-rois", &S::max_rois,
+            "With rois: the slots in one tensor, up to 1024. While it is unset, they grow to hold "
+            "all objects");
+  table.note_when_set(&S::max_rois_is_set);
+  table.add(
+      "roi-classes", &S::roi_classes,
+      "With rois: only these classes, as labels or numbers separated by commas (default: all)");
+  table.add("roi-min-size", &S::roi_min_size,
+            "With rois: only boxes whose width and height are at least this many pixels");
+  table.add("roi-margin", &S::roi_margin,
+            "With rois: widen each box by this share of its size, half on each side, up to 10");
   table.add("video-direction", &S::video_direction,
             "How to turn the picture (auto: by the stream's orientation tag)",
             GST_TYPE_VIDEO_ORIENTATION_METHOD);
@@ -148,6 +158,9 @@ ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
   check_range("height", s.height, 0, kMaxSide);
   check_range("short-side", s.short_side, 0, kMaxSide);
   check_range("max-rois", s.max_rois, 1, kMaxSlots);
+  check_range("roi-min-size", s.roi_min_size, 0, kMaxSide);
+  require(s.roi_margin >= 0 && s.roi_margin <= 10, "roi-margin is ", s.roi_margin,
+          "; it is a share of a box's size, and must be from 0 to the limit of 10");
   require(!s.tensor_id.empty(), "tensor-id is empty; the tensor needs a name");
   require(std::isfinite(s.scale) && s.scale != 0, "scale is ", s.scale,
           "; it must be finite and not 0");
@@ -180,7 +193,9 @@ ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
     image.low[c] = -options.mean[c] / options.std[c];
     image.high[c] = (255 * s.scale - options.mean[c]) / options.std[c];
   }
-  return {options, parse_crop(s.crop), orientation_of(s.video_direction), image};
+  const RegionChoice regions{{"roi-classes", s.roi_classes}, s.roi_min_size, s.roi_margin};
+  return {options, parse_crop(s.crop), orientation_of(s.video_direction), image,
+          s.rois ? std::optional(regions) : std::nullopt};
 }
 
 }  // namespace cudatensor::gst

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "gst/elements/base/compute.hpp"
+#include "gst/elements/objects/class_filter.hpp"
 
 namespace cudatensor::gst {
 
@@ -23,6 +24,10 @@ struct ResizeSettings : ComputeSettings {
   std::string crop;
   bool rois = false;
   int max_rois = 32;
+  bool max_rois_is_set = false;
+  std::string roi_classes;
+  int roi_min_size = 0;
+  double roi_margin = 0;
   Method method = Method::bilinear;
   bool antialias = false;
   GstVideoOrientationMethod video_direction = GST_VIDEO_ORIENTATION_AUTO;
@@ -41,6 +46,13 @@ struct ResizeSettings : ComputeSettings {
   ResizeSettings preset_defaults() const;
 };
 
+/// Which regions get a slot, and how much of their surroundings it shows.
+struct RegionChoice {
+  ClassFilter classes;
+  int min_size = 0;
+  double margin = 0;
+};
+
 /// The settings, parsed and checked.
 struct ResizeRecipe {
   /// Throws, naming the property, if one is wrong.
@@ -50,6 +62,7 @@ struct ResizeRecipe {
   std::optional<Rect> crop;
   std::optional<Orientation> orientation;  ///< None: each stream's own.
   ImageInfo image;
+  std::optional<RegionChoice> regions;  ///< None: whole frames.
 };
 
 }  // namespace cudatensor::gst

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "gst/core/objects.hpp"
 #include "gst/elements/resize/settings.hpp"
 
 namespace cudatensor::gst {
@@ -20,9 +21,10 @@ struct SlotView {
 /// The whole frame, or its `crop`. Throws if that is not within the frame.
 SlotView whole_view(const VideoFrame& frame, const ResizeRecipe& recipe);
 
-/// One for each frame, or with `rois` for each of their regions, clipped to the whole view.
-std::vector<SlotView> slot_views(std::span<const VideoFrame> frames, const ResizeRecipe& recipe,
-                                 bool rois);
+/// One for each frame. With `rois`, one for each chosen object and region of the frames, clipped to
+/// the whole view.
+std::vector<SlotView> slot_views(std::span<const VideoFrame> frames,
+                                 const std::optional<Objects>& objects, const ResizeRecipe& recipe);
 
 /// The views with their pixels. A frame is read once, however many of its regions follow each
 /// other.

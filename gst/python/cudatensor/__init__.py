@@ -7,6 +7,7 @@ with naming_missing_library():
 
 from ._batch import Batch
 from ._library import init
+from ._objects import Object
 from ._pipeline import Pipeline
 from ._records import Event, Region, Slot
 from ._runner import PipelineError
@@ -16,6 +17,7 @@ __all__ = [
     "Batch",
     "Error",
     "Event",
+    "Object",
     "Pipeline",
     "PipelineError",
     "Region",

@@ -2,40 +2,116 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import SupportsFloat
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, SupportsFloat, SupportsIndex
+
+import numpy as np
 
 from . import _native
-from ._records import Slot, make_slot
+from ._objects import Labels, Object, frame_of, read_objects, set_objects
+from ._records import NO_SOURCE, Slot
 from ._tensor import SupportsDLPack, Tensor, borrow
+
+
+def index_among(slots: Sequence[Slot], slot: Slot | SupportsIndex) -> int:
+    if isinstance(slot, Slot):
+        if slot not in slots:
+            raise ValueError(f"the batch has no such slot: {slot}")
+        return slots.index(slot)
+    index = operator.index(slot)
+    if not 0 <= index < len(slots):
+        raise ValueError(f"there is no slot {index} among {len(slots)}")
+    return index
 
 
 class Batch(Mapping[str, Tensor]):
     """The tensors of one buffer, by their names."""
 
     def __init__(self, contents: _native.Contents, tap: _native.Tap | None = None) -> None:
-        tensors, self._frames = contents
+        tensors, frames = contents
         self._tensors = {name: Tensor(handle) for name, handle in tensors}
+        self._frames = Tensor(frames)
         self._main = self._tensors.get("image", next(iter(self._tensors.values()), None))
+        self._objects: tuple[list[Object], ...] | None = None
         self._tap = tap
 
     @property
     def slots(self) -> tuple[Slot, ...]:
         """Those of "image", else of the first tensor, else of the frames."""
-        return self._main.slots if self._main else tuple(map(make_slot, self._frames))
+        return (self._main or self._frames).slots
 
-    def attach(self, name: str, array: SupportsDLPack, *, like: Tensor | None = None) -> None:
-        """Hands an array to the elements that follow, with no copy, so leave it unchanged.
+    @property
+    def frame_slots(self) -> tuple[Slot, ...]:
+        """One for each frame. They are the same as `slots`, unless those are of regions."""
+        return self._frames.slots or (self._main or self.get("objects.boxes", self._frames)).slots
 
-        Its rows get the slots of `like`; by default, the batch's.
+    @property
+    def objects(self) -> tuple[list[Object], ...]:
+        """A list for each of `frame_slots`, best score first. A GPU's tensors are waited for."""
+        if self._objects is None:
+            self._objects = read_objects(self, self.frame_slots, self.slots)
+        return self._objects
+
+    def set_objects(
+        self,
+        frame: SupportsIndex | Slot,
+        boxes: Any,
+        scores: Any,
+        classes: Any,
+        labels: Labels | None = None,
+    ) -> None:
+        """Hands on a copy of what a detector found in a frame, which may be nothing.
+
+        `frame` is an index into `frame_slots`, or any slot of that frame. The boxes are N rows of
+        left, top, right and bottom in the frame's pixels. `labels[c]` names class c.
         """
         tap = self._open_tap()
-        if isinstance(array, Tensor) and like is None:
+        if isinstance(frame, Slot):
+            same = (slot for slot in self.frame_slots if frame_of(slot) == frame_of(frame))
+            frame = index_among(self.frame_slots, next(same, frame))
+        if (index := operator.index(frame)) < 0:
+            raise ValueError(f"there is no frame {index}")
+        set_objects(tap, index, boxes, scores, classes, labels)
+        if contents := _native.borrow(tap):
+            self._add((name, tensor) for name, tensor in contents[0] if name.startswith("objects."))
+
+    def attach(
+        self,
+        name: str,
+        array: SupportsDLPack,
+        *,
+        like: Tensor | None = None,
+        slots: Iterable[Slot | SupportsIndex] | None = None,
+    ) -> None:
+        """Hands an array to the elements that follow, with no copy, so leave it unchanged.
+
+        Its rows get the slots of `like`; by default, the batch's. If they are for only some of
+        those, or in another order, `slots` gives each row's slot or that slot's index.
+        """
+        tap = self._open_tap()
+        if slots is not None:
+            handle = self._borrow_for(list(slots), array, like or self._main or self._frames)
+        elif isinstance(array, Tensor) and like is None:
             handle = array._handle
         else:
             handle = borrow(array, like or self._main)
-        _native.attach(tap, name, handle)
-        self._tensors[name] = Tensor(handle)
+        self._add([(name, _native.attach(tap, name, handle))])
+
+    def _borrow_for(
+        self, slots: list[Slot | SupportsIndex], array: SupportsDLPack, like: Tensor
+    ) -> _native.Tensor:
+        if all(isinstance(slot, Slot) and slot not in like.slots for slot in slots):
+            like = self._frames
+        indices = np.array([index_among(like.slots, slot) for slot in slots], np.uint32)
+        handle = borrow(array, Tensor(_native.select_slots(like._handle, indices.tobytes())))
+        if (rows := Tensor(handle).shape[0]) != len(slots):
+            raise ValueError(f"the array has {rows} rows, and slots names {len(slots)}")
+        return handle
+
+    def _add(self, tensors: Iterable[tuple[str, _native.Tensor]]) -> None:
+        self._tensors |= {name: Tensor(handle) for name, handle in tensors}
+        self._objects = None
 
     def add_region(
         self, slot: Slot, box: Iterable[SupportsFloat], id: int = 0, label: str | None = None
@@ -45,7 +121,9 @@ class Batch(Mapping[str, Tensor]):
         The box is left, top, right and bottom in the frame's pixels, as from Slot.box_in_frame.
         """
         left, top, right, bottom = map(float, box)
-        region = (slot.source, slot.frame, (left, top, right, bottom), id, label)
+        source = NO_SOURCE if slot.source is None else slot.source
+        pts = -1 if slot.pts is None else slot.pts
+        region = (source, slot.frame, pts, (left, top, right, bottom), id, label)
         _native.add_region(self._open_tap(), region)
 
     def _open_tap(self) -> _native.Tap:

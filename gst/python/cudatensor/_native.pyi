@@ -13,10 +13,10 @@ class Tensor: ...
 
 class Error(RuntimeError): ...
 
-# The fields of a Slot in their order, with a region's rectangle and id apart.
+# The fields of a Slot in their order, with a plain tuple for the region.
 SlotFields: TypeAlias = tuple[Any, ...]
-# A buffer's named tensors, and the slots of its frames if it has no tensors.
-Contents: TypeAlias = tuple[list[tuple[str, Tensor]], list[SlotFields]]
+# A buffer's named tensors, and one that stands for its frames.
+Contents: TypeAlias = tuple[list[tuple[str, Tensor]], Tensor]
 Message: TypeAlias = tuple[Literal["end", "latency", "error", "warning", "event"], dict[str, Any]]
 
 # module.cpp
@@ -54,6 +54,9 @@ def list_sources(batcher: Element, /) -> list[tuple[int, str]]:
 
 # batch.cpp
 def slots(tensor: Tensor, /) -> list[SlotFields]: ...
+def select_slots(tensor: Tensor, indices: bytes, /) -> Tensor:
+    """The indices are uint32."""
+
 def describe(tensor: Tensor, /) -> tuple[tuple[int, ...], str, int, bool]:
     """The shape, the type, the GPU's number or -1, and whether it has labels."""
 
@@ -70,9 +73,16 @@ def borrow(tap: Tap, /) -> Contents | None:
 
 def give_back(tap: Tap, passes: bool, /) -> None: ...
 def close_tap(tap: Tap, /) -> None: ...
-def attach(tap: Tap, name: str, tensor: Tensor, /) -> None: ...
-def add_region(tap: Tap, region: tuple[int, int, Sequence[float], int, str | None], /) -> None:
-    """The region is its frame's source and number, and its own box, id and label."""
+def attach(tap: Tap, name: str, tensor: Tensor, /) -> Tensor:
+    """Gives the tensor as the buffer now has it."""
+
+def add_region(tap: Tap, region: tuple[int, int, int, Sequence[float], int, str | None], /) -> None:
+    """The region is its frame's source, number and PTS, and its own box, id and label."""
+
+def set_objects(
+    tap: Tap, frame: int, boxes: bytes, scores: bytes, classes: bytes, labels: list[str], /
+) -> None:
+    """The items are float64, float32 and int32."""
 
 # dlpack.cpp
 def export_versioned(tensor: Tensor, how: int, stream: int, /) -> Any: ...

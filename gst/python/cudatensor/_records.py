@@ -5,25 +5,75 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple, SupportsFloat
+from typing import Any, NamedTuple, Self, SupportsFloat, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 
+NO_SOURCE = -1
 
-class Region(NamedTuple):
+
+def as_numbers(what: str, values: Any) -> NDArray[np.float64]:
+    """From a list, or from an array of any framework on any device."""
+    if hasattr(values, "tolist") and not isinstance(values, np.ndarray):
+        values = values.tolist()
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{what} are not an array: their rows differ in length") from error
+    if array.dtype.kind not in "fiu":
+        raise ValueError(f"{what} must be numbers, and are of type {array.dtype}")
+    return array.astype(np.float64)
+
+
+def as_boxes(boxes: Any) -> NDArray[np.float64]:
+    array = as_numbers("the boxes", boxes)
+    if array.shape != (0,) and array.shape[1:] != (4,):
+        raise ValueError(
+            f"the boxes have the shape {array.shape}; give N rows of left, top, right and bottom"
+        )
+    return array.reshape(-1, 4)
+
+
+class _IdAndRect(NamedTuple):
     id: int
     rect: tuple[int, int, int, int]
     """x, y, width and height in the frame, as it was asked for."""
+
+
+class Region(_IdAndRect):
+    """It unpacks and compares as `id, rect`."""
+
+    label: str | None = None
+    is_object: bool = False
+    """The id is then the object's place in its frame's list."""
+
+    def __new__(
+        cls,
+        id: int,
+        rect: tuple[int, int, int, int],
+        label: str | None = None,
+        is_object: bool = False,
+    ) -> Self:
+        region = super().__new__(cls, id, rect)
+        region.label, region.is_object = label, is_object
+        return region
+
+    def __repr__(self) -> str:
+        return f"Region(id={self.id}, rect={self.rect}, label={self.label!r})"
 
 
 @dataclass(frozen=True, slots=True)
 class Slot:
     """Where one row of a tensor came from. What is unknown is None."""
 
-    source: int
+    source: int | None
+    """None only for an attached array whose rows match no slots."""
     name: str | None
     frame: int
-    """Counted for each source from 0, on arrival."""
+    """Counted for each source from 0, by the first element that sees it."""
     discont: bool
     """Whether a gap precedes this frame."""
     pts: int | None
@@ -37,16 +87,31 @@ class Slot:
     to_frame: tuple[float, float, float, float, float, float] | None
     """Takes (x, y) of the image to (ax + by + c, dx + ey + f) of the frame."""
     region: Region | None
+    position: int | None = None
+    """The frame's place in its file, in nanoseconds from the first frame that is shown."""
 
-    def box_in_frame(self, box: Iterable[SupportsFloat]) -> tuple[float, float, float, float]:
-        """Takes left, top, right and bottom from the image's pixels to the frame's, unclipped."""
+    @overload
+    def box_in_frame(self, box: NDArray[Any]) -> Any: ...
+    @overload
+    def box_in_frame(self, box: Iterable[SupportsFloat]) -> tuple[float, float, float, float]: ...
+    @overload
+    def box_in_frame(self, box: Iterable[Iterable[SupportsFloat]]) -> NDArray[np.float64]: ...
+    def box_in_frame(self, box: Any) -> Any:
+        """Takes left, top, right and bottom from the image's pixels to the frame's, unclipped.
+
+        One box gives a tuple, and N rows of them give an array of N rows.
+        """
         if self.to_frame is None:
             raise ValueError("this slot has no to_frame: its row holds no picture of a frame")
-        a, b, c, d, e, f = self.to_frame
-        x0, y0, x1, y1 = map(float, box)
-        left, right = sorted([a * x0 + b * y0 + c, a * x1 + b * y1 + c])
-        top, bottom = sorted([d * x0 + e * y0 + f, d * x1 + e * y1 + f])
-        return left, top, right, bottom
+        rows = box.tolist() if hasattr(box, "tolist") else list(box)
+        is_single = len(rows) > 0 and not np.iterable(rows[0])
+        if is_single:
+            rows = [list(map(float, rows))]
+        matrix = np.reshape(self.to_frame, (2, 3))
+        corners = as_boxes(rows).reshape(-1, 2, 2) @ matrix[:, :2].T + matrix[:, 2]
+        # A turn or a mirror swaps the corners.
+        boxes = np.sort(corners, axis=1).reshape(-1, 4)
+        return tuple(boxes[0].tolist()) if is_single else boxes
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,22 +126,30 @@ class Event:
     time: datetime
     value: float | None
     reason: str | None
+    frame: int | None = None
+    """With `pts`, for an event about a frame."""
+    pts: int | None = None
 
 
 def make_slot(fields: tuple[Any, ...]) -> Slot:
-    source, name, frame, discont, pts, microseconds, size, content, to_frame, rect, id = fields
+    source, name, frame, discont, pts, microseconds, size, content, to_frame, region, position = (
+        fields
+    )
+    source = None if source == NO_SOURCE else source
     time = EPOCH + timedelta(microseconds=microseconds) if microseconds else None
-    region = Region(id, rect) if rect else None
-    return Slot(source, name, frame, discont, pts, time, size, content, to_frame, region)
+    region = Region(*region) if region else None
+    return Slot(source, name, frame, discont, pts, time, size, content, to_frame, region, position)
 
 
-def make_event(fields: dict[str, Any], source: int | None) -> Event:
+def make_event(fields: dict[str, Any]) -> Event:
     return Event(
         event=fields["event"],
         element=fields["element"],
-        source=fields.get("source", source),
+        source=fields.get("source"),
         name=fields.get("name"),
         time=datetime.fromisoformat(fields["time"]),
         value=fields.get("value"),
         reason=fields.get("reason"),
+        frame=fields.get("frame"),
+        pts=fields.get("pts"),
     )

@@ -134,7 +134,7 @@ class Runner:
                 case "latency", _:
                     _native.recalculate_latency(self._pipeline)
                 case "event", fields:
-                    self._due.append(make_event(fields, self._sources.id_of(fields["element"])))
+                    self._due.append(make_event(fields))
                 case "warning", fields:
                     log.warning("%s", describe_complaint(fields))
                 # One with no element is from a source that has been removed since.

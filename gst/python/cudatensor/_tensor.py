@@ -63,8 +63,7 @@ class Tensor:
             raise ValueError(
                 "this tensor has no labels; cudaargsort labels=FILE makes one that has"
             )
-        look_up = np.frompyfunc(functools.partial(_native.label, self._handle), 1, 1)
-        return list(look_up(self.numpy()).tolist())
+        return texts_of(self, self.numpy())
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.numpy(), dtype, copy=copy)
@@ -111,6 +110,11 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"Tensor({self.dtype}{list(self.shape)}, {self.device})"
+
+
+def texts_of(tensor: Tensor, indices: NDArray[Any]) -> list[Any]:
+    look_up = np.frompyfunc(functools.partial(_native.label, tensor._handle), 1, 1)
+    return list(look_up(indices).tolist())
 
 
 def borrow(array: SupportsDLPack, input: Tensor | None) -> _native.Tensor:

@@ -4,6 +4,7 @@ package_files = files(
   '_batch.py',
   '_library.py',
   '_native.pyi',
+  '_objects.py',
   '_pipeline.py',
   '_properties.py',
   '_records.py',

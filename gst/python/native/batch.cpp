@@ -8,26 +8,37 @@ Object as_object(bool is_known, const GstCudaTensorRect& rect) {
   return is_known ? build("iiii", rect.x, rect.y, rect.width, rect.height) : none();
 }
 
+Object as_object(GstClockTime time) {
+  return GST_CLOCK_TIME_IS_VALID(time) ? build("k", time) : none();
+}
+
+Object region_of(const GstCudaTensorSlot& slot) {
+  if (!slot.has_region) return none();
+  return build("lNNN", slot.region_id, as_object(true, slot.region).release(),
+               text(slot.region_label).release(), truth(slot.region_is_object).release());
+}
+
 Object as_object(const GstCudaTensorSlot& slot) {
   const double* map = slot.to_frame;
   return build(
-      "iNlNNlNNNNl", slot.source, text(slot.name).release(), slot.frame,
-      truth(slot.discont).release(),
-      (GST_CLOCK_TIME_IS_VALID(slot.pts) ? build("k", slot.pts) : none()).release(), slot.time,
+      "iNlNNlNNNNN", slot.source, text(slot.name).release(), slot.frame,
+      truth(slot.discont).release(), as_object(slot.pts).release(), slot.time,
       (slot.has_size ? build("ii", slot.width, slot.height) : none()).release(),
       as_object(slot.has_content, slot.content).release(),
       (slot.has_to_frame ? build("dddddd", map[0], map[1], map[2], map[3], map[4], map[5]) : none())
           .release(),
-      as_object(slot.has_region, slot.region).release(), slot.region_id);
+      region_of(slot).release(), as_object(slot.position).release());
 }
 
-Object as_object(const std::vector<GstCudaTensorSlot>& slots) {
+Object slots(const Tensor& tensor) {
   Object list = build("[]");
-  for (const GstCudaTensorSlot& slot : slots) append(list, as_object(slot));
+  for (const GstCudaTensorSlot& slot : tensor.slots()) append(list, as_object(slot));
   return list;
 }
 
-Object slots(const Tensor& tensor) { return as_object(tensor.slots()); }
+Object select_slots(const Tensor& tensor, PyObject* indices) {
+  return handle(tensor.select_slots(items_of<guint>(indices)));
+}
 
 Object describe(const Tensor& tensor) {
   const Object shape = build("[]");
@@ -68,22 +79,17 @@ Object pull(const Element& sink) {
 }  // namespace
 
 Object to_python(GstBuffer* buffer, const GstCaps* caps) {
-  const std::vector<Tensor> found = Tensor::list(buffer, caps);
   const Object tensors = build("[]");
-  for (const Tensor& tensor : found)
+  for (const Tensor& tensor : Tensor::list(buffer, caps))
     append(tensors, build("NN", text(tensor.name().c_str()).release(), handle(tensor).release()));
-  const Object frames = found.empty() ? as_object(gstcudatensor::frames_of(buffer)) : build("[]");
-  return build("OO", tensors.get(), frames.get());
+  return build("ON", tensors.get(), handle(Tensor::find_frames(buffer)).release());
 }
 
 PyMethodDef batch_methods[] = {
-    method<slots>("slots"),
-    method<describe>("describe"),
-    method<address>("address"),
-    method<label>("label"),
-    method<watch_appsink>("watch_appsink"),
-    method<pull>("pull"),
-    {},
+    method<slots>("slots"),       method<select_slots>("select_slots"),
+    method<describe>("describe"), method<address>("address"),
+    method<label>("label"),       method<watch_appsink>("watch_appsink"),
+    method<pull>("pull"),         {},
 };
 
 }  // namespace cudatensor::python

@@ -3,11 +3,13 @@
 
 #include <Python.h>
 
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <string>
 #include <typeinfo>
 #include <utility>
+#include <vector>
 
 namespace cudatensor::python {
 
@@ -87,6 +89,15 @@ decltype(auto) argument(PyObject* object) {
   } else {
     return *static_cast<T*>(checked(PyCapsule_GetPointer(object, typeid(T).name())));
   }
+}
+
+/// The items in a `bytes`.
+template <class T>
+std::vector<T> items_of(PyObject* bytes) {
+  const char* data = checked(PyBytes_AsString(bytes));
+  std::vector<T> items(PyBytes_Size(bytes) / sizeof(T));
+  if (!items.empty()) std::memcpy(items.data(), data, items.size() * sizeof(T));
+  return items;
 }
 
 template <class Result, class... Parameters>

@@ -24,7 +24,7 @@ extern PyMethodDef tap_methods[];
 /// A structure's fields, as a dict.
 Object to_python(const GstStructure* structure);
 
-/// A buffer's tensors, and the slots of its frames if it has no tensors.
+/// A buffer's tensors, and one that stands for its frames.
 Object to_python(GstBuffer* buffer, const GstCaps* caps);
 
 inline bool is_gap(GstBuffer* buffer) {

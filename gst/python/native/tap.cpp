@@ -2,6 +2,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "gst/core/warnings.hpp"
 #include "gst/python/native/module.hpp"
 
 namespace cudatensor::python {
@@ -14,7 +15,7 @@ class Tap {
     if (is_gap(GST_PAD_PROBE_INFO_BUFFER(info))) return GST_PAD_PROBE_OK;
     const Ref caps(gst_pad_get_current_caps(pad));
     std::unique_lock lock(mutex_);
-    loan_ = {.info = info, .caps = caps.get()};
+    loan_ = {.info = info, .element = GST_PAD_PARENT(pad), .caps = caps.get()};
     wake_caller(GST_PAD_PARENT(pad));
     changed_.wait(lock, [&] { return loan_.info == nullptr || is_closed_; });
     return std::exchange(loan_, {}).passes ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
@@ -33,11 +34,12 @@ class Tap {
             Ref<GstCaps>::share(loan_.caps)};
   }
 
-  /// Runs `change` on the borrowed buffer, made writable, unless close() has dropped it.
+  /// Runs `change` on the borrowed buffer, made writable, and on its element, unless close() has
+  /// dropped it.
   template <class Change>
   void edit(const Change& change) {
     const std::lock_guard lock(mutex_);
-    if (loan_.info != nullptr) change(gstcudatensor::writable_buffer(loan_.info));
+    if (loan_.info != nullptr) change(gstcudatensor::writable_buffer(loan_.info), loan_.element);
   }
 
   void give_back(bool passes) {
@@ -56,6 +58,7 @@ class Tap {
  private:
   struct Loan {
     GstPadProbeInfo* info = nullptr;  // Null once it is given back.
+    GstElement* element = nullptr;
     GstCaps* caps = nullptr;
     bool passes = false;
   };
@@ -93,8 +96,28 @@ Object is_waiting(const SharedTap& tap) { return truth(tap->is_waiting()); }
 void give_back(const SharedTap& tap, int passes) { tap->give_back(passes != 0); }
 void close_tap(const SharedTap& tap) { tap->close(); }
 
-void attach(const SharedTap& tap, const std::string& name, const Tensor& tensor) {
-  tap->edit([&](GstBuffer* buffer) { gstcudatensor::attach(buffer, name.c_str(), tensor); });
+Object attach(const SharedTap& tap, const std::string& name, Tensor tensor) {
+  tap->edit([&](GstBuffer* buffer, GstElement* element) {
+    gstcudatensor::attach(buffer, name.c_str(), tensor);
+    tensor = Tensor::find(buffer, name.c_str());
+    GstCudaTensorSlot first = GST_CUDA_TENSOR_SLOT_INIT;
+    gst_cuda_tensor_get_slot(tensor.get(), 0, &first, nullptr);
+    if (first.source == GST_CUDA_TENSOR_NO_SOURCE) gst::warn_of_no_source(element, name);
+  });
+  return handle(std::move(tensor));
+}
+
+void set_objects(const SharedTap& tap, guint frame, PyObject* boxes, PyObject* scores,
+                 PyObject* classes, PyObject* labels) {
+  const auto all_boxes = items_of<GstCudaTensorBox>(boxes);
+  const auto all_scores = items_of<float>(scores);
+  const auto all_classes = items_of<gint32>(classes);
+  std::vector<std::string> texts(PyList_Size(labels));
+  for (Py_ssize_t i = 0; i < std::ssize(texts); ++i)
+    texts[i] = argument<std::string>(PyList_GetItem(labels, i));
+  tap->edit([&](GstBuffer* buffer, GstElement* /*element*/) {
+    gstcudatensor::set_objects(buffer, frame, all_boxes, all_scores, all_classes, texts);
+  });
 }
 
 void add_region(const SharedTap& tap, PyObject* arguments) {
@@ -102,19 +125,20 @@ void add_region(const SharedTap& tap, PyObject* arguments) {
   GstCudaTensorBox box{};
   int id = 0;
   const char* label = nullptr;
-  if (!PyArg_ParseTuple(arguments, "il(dddd)iz:add_region", &slot.source, &slot.frame, &box.left,
-                        &box.top, &box.right, &box.bottom, &id, &label))
+  if (!PyArg_ParseTuple(arguments, "ilK(dddd)iz:add_region", &slot.source, &slot.frame, &slot.pts,
+                        &box.left, &box.top, &box.right, &box.bottom, &id, &label))
     throw Raised();
-  tap->edit([&](GstBuffer* buffer) { gstcudatensor::add_region(buffer, slot, box, id, label); });
+  tap->edit([&](GstBuffer* buffer, GstElement* /*element*/) {
+    gstcudatensor::add_region(buffer, slot, box, id, label);
+  });
 }
 
 }  // namespace
 
 PyMethodDef tap_methods[] = {
-    method<add_tap>("add_tap"),       method<is_waiting>("is_waiting"),
-    method<borrow>("borrow"),         method<give_back>("give_back"),
-    method<close_tap>("close_tap"),   method<attach>("attach"),
-    method<add_region>("add_region"), {},
+    method<add_tap>("add_tap"),       method<is_waiting>("is_waiting"),   method<borrow>("borrow"),
+    method<give_back>("give_back"),   method<close_tap>("close_tap"),     method<attach>("attach"),
+    method<add_region>("add_region"), method<set_objects>("set_objects"), {},
 };
 
 }  // namespace cudatensor::python

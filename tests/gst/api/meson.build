@@ -4,7 +4,7 @@ suites += {
     'dependencies': [pipeline_dep, gstcudatensor_dep, dependency('dl')],
   },
 }
-if analytics_dep.found()
+if with_tensor_meta
   suites += {
     'tensor_meta': {
       'sources': files('tensor_meta_test.cpp'),

@@ -82,7 +82,7 @@ TEST_P(Slots, AResultGetsItsInputsIfItsRowsAreThose) {
   };
   EXPECT_THAT(sources_of({3, 7}), ElementsAre(0, 5));
   EXPECT_THAT(sources_of({2, 7}), ElementsAre(0, 5));
-  EXPECT_THAT(sources_of({4, 7}), ElementsAre(0, 0, 0, 0));
+  EXPECT_THAT(sources_of({4, 7}), testing::AllOf(SizeIs(4), Each(GST_CUDA_TENSOR_NO_SOURCE)));
 
   const api::Tensor row = api::Tensor::wrap(std::vector{1, 2, 3}, {3}, image_of(0));
   EXPECT_EQ(row.dims(), (Dims{1, 3}));
@@ -106,6 +106,13 @@ TEST_P(Slots, TheStructsSizeIsHeeded) {
   api::call(gst_cuda_tensor_get_slot, image.get(), 0, &newer.known);
   EXPECT_EQ(newer.known.width, 64);
   EXPECT_EQ(newer.later_field, 42);
+
+  // As a program that was built before the slot had a position.
+  api::Slot older{.struct_size = 168, .position = 42};
+  static_assert(offsetof(api::Slot, position) == 168);
+  api::call(gst_cuda_tensor_get_slot, image.get(), 0, &older);
+  EXPECT_EQ(older.width, 64);
+  EXPECT_EQ(older.position, 42);
 
   api::Slot unset{};
   EXPECT_THAT([&] { api::call(gst_cuda_tensor_get_slot, image.get(), 0, &unset); },

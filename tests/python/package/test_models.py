@@ -1,6 +1,7 @@
 """The manual's programs and the examples with pretrained models, which are fetched by name."""
 
 import importlib
+import json
 import re
 import shutil
 import sys
@@ -82,14 +83,21 @@ def test_a_detectors_boxes_are_classified(example, photos, tmp_path):
     )
     cv2.imwrite(tmp_path / "bare.png", 0 * cat)
 
-    [line] = example("detect_then_classify", tmp_path / "bare.png", tmp_path / "wall.png")
-    assert line[0].endswith("wall.png")
-    x, y, width, height = map(int, re.fullmatch(r"cat at \((.*)\)", line[2])[1].split(","))
+    def frames_of(*names):
+        lines = example("detect_then_classify", *(tmp_path / name for name in names))
+        return [json.loads(line) for [line] in lines]
+
+    bare, wall = frames_of("bare.png", "wall.png")
+    assert (bare["name"], bare["objects"]) == ((tmp_path / "bare.png").as_uri(), [])
+    assert frames_of("bare.png") == [bare]
+    [found] = wall["objects"]
+    assert found["label"] == "cat"
+    x0, y0, x1, y1 = map(round, found["box"])
     # The cat takes up most of its photo.
-    assert left <= x < x + width <= left + cat.shape[1]
-    assert top <= y < y + height <= top + cat.shape[0]
-    assert width * height > 0.7 * cat[..., 0].size
-    assert re.match(r"\d+% (Egyptian cat|tabby|tiger cat)", line[3])
+    assert left <= x0 < x1 <= left + cat.shape[1]
+    assert top <= y0 < y1 <= top + cat.shape[0]
+    assert (x1 - x0) * (y1 - y0) > 0.7 * cat[..., 0].size
+    assert re.match(r"\d+% (Egyptian cat|tabby|tiger cat)", found["is"])
 
 
 def test_the_manuals_programs_run_as_written(media, tmp_path, monkeypatch, capsys):

@@ -1,10 +1,11 @@
 #include <cmath>
-#include <map>
 
 #include "gst/core/caps.hpp"
 #include "gst/elements/analyze/gate/state.hpp"
 #include "gst/elements/base/events.hpp"
 #include "gst/elements/base/filter.hpp"
+#include "gst/elements/base/operand.hpp"
+#include "gst/elements/base/per_source.hpp"
 #include "gst/elements/plugin.hpp"
 
 namespace cudatensor::gst {
@@ -41,33 +42,43 @@ struct GateSettings {
   bool matches(double value) const { return min <= value && value <= max; }
 };
 
-bool is_region_of(const Slot& slot, const Slot& frame) {
-  return slot.region && slot.source == frame.source && slot.frame == frame.frame;
-}
-
-// Calls `use` with each frame's slot and value. Blocks until the tensor is on the host. Of a
-// frame's regions, one that matches speaks for all.
+// Calls `use` with each frame's slot, and with its value unless it has no row. Of a frame's rows,
+// one that matches speaks for all. Blocks until the tensor is on the host.
 template <class Use>
-void for_each_frame(const SharedTensor& tensor, const GateSettings& settings, const Use& use) {
+void for_each_frame(const SharedTensor& tensor, const SlotTable& frames,
+                    const GateSettings& settings, const Use& use) {
   const Shape& shape = tensor.type.shape;
   const int64_t row_size = shape.axes(1, shape.rank()).count();
   require(settings.index < row_size, "index is ", settings.index, ", and a row of ",
           tensor.name.empty() ? "the payload" : tensor.name, ' ', shape, " ends at ", row_size - 1);
   const void* items = tensor.host_view().data();
-  const auto value_of = [&](int64_t row) {
-    return visit_dtype(tensor.type.dtype, [&](auto item) {
-      return static_cast<double>(
-          static_cast<const decltype(item)*>(items)[row * row_size + settings.index]);
-    });
+  const auto value_of = [&](const Rows& rows) {
+    std::optional<double> value;
+    for (size_t row = rows.begin; row < rows.end; ++row) {
+      const double own = visit_dtype(tensor.type.dtype, [&](auto item) {
+        return static_cast<double>(
+            static_cast<const decltype(item)*>(items)[row * row_size + settings.index]);
+      });
+      if (!value || (!settings.matches(*value) && !std::isnan(own))) value = own;
+    }
+    return value;
   };
 
-  for (int64_t row = 0; row < tensor.slot_count();) {
-    const Slot slot = tensor.slot(row);
-    double value = value_of(row);
-    while (++row < tensor.slot_count() && is_region_of(tensor.slot(row), slot)) {
-      if (!settings.matches(value) && !std::isnan(value_of(row))) value = value_of(row);
+  // A buffer's only frame may have got a new PTS since the rows were made, so they are not sought.
+  const size_t count = tensor.slot_count();
+  if (frames && tensor.slots && tensor.slots != frames && (frames->size() > 1 || count == 0)) {
+    for (const Slot& frame : *frames) {
+      const Rows rows = rows_of(frame, *tensor.slots);
+      use(rows.empty() ? frame : (*tensor.slots)[rows.begin], value_of(rows));
     }
-    use(slot, value);
+    return;
+  }
+  for (Rows rows; rows.end < count;) {
+    rows = {rows.end, rows.end + 1};
+    const Slot slot = tensor.slot(static_cast<int64_t>(rows.begin));
+    while (tensor.slots && rows.end < count && (*tensor.slots)[rows.end].is_of_same_frame(slot))
+      ++rows.end;
+    use(slot, value_of(rows));
   }
 }
 
@@ -96,11 +107,7 @@ class Gate final : public Filter, public Configured<GateSettings> {
   struct Source {
     GateState state;
     std::optional<int64_t> matched_frame;  // The latest one.
-    int64_t frame = 0;
   };
-
-  // The decision is the host's, wherever the tensor is.
-  ComputeSettings compute_settings() const override { return {.backend = Backend::cpu}; }
 
   GstFlowReturn process(Input input) override {
     const auto given = settings();
@@ -112,34 +119,35 @@ class Gate final : public Filter, public Configured<GateSettings> {
 
   // Returns whether any source was open at one of its frames.
   bool observe_all(const Input& input, const Settings& given) {
-    Job job(engine(), sink_pad_);
-    const SharedTensor tensor = input.tensor(given.tensor, job);
+    const SlotTable frames = input.frame_slots();
     bool any_open = false;
-    for_each_frame(tensor, given, [&](const Slot& slot, double value) {
-      Source& source = source_of(slot);
-      if (!std::isnan(value)) observe(source, slot, value, given);
-      any_open |= source.state.is_open();
-    });
+    const auto use = [&](const Slot& slot, std::optional<double> value) {
+      const bool continues = input.continues() && slot.is_of_same_frame(frames->back());
+      any_open |= observe(slot, value, continues, given);
+    };
+    for_each_frame(host_operand(input, given.tensor), frames, given, use);
     return any_open;
   }
 
-  Source& source_of(const Slot& slot) {
-    Source& source = sources_[slot.source];
-    if (slot.starts_again_after(source.frame)) source = {};
-    source.frame = slot.frame;
-    return source;
-  }
-
-  void observe(Source& source, const Slot& slot, double value, const Settings& given) {
+  // Returns whether the source is open.
+  bool observe(const Slot& slot, std::optional<double> value, bool continues,
+               const Settings& given) {
+    Source& source = sources_.of(slot);
     // A frame's regions may be spread over several buffers.
-    if (given.matches(value)) source.matched_frame = slot.frame;
+    if (!slot.region) source.matched_frame.reset();
+    if (value && given.matches(*value)) source.matched_frame = slot.frame;
     const bool matches = source.matched_frame == slot.frame;
-    if (!slot.running_time && (given.hold > 0 || given.release > 0)) warn_of_no_time(slot);
-    if (!source.state.observe(matches, slot.running_time, given.hold, given.release)) return;
+    const bool is_undecided = (value && std::isnan(*value)) || (continues && !matches);
+    if (is_undecided) return source.state.is_open();
 
-    const char* event = source.state.is_open() ? "opened" : "closed";
-    GST_CAT_INFO_OBJECT(category(), element(), "source %d %s at %g", slot.source, event, value);
-    post_event(element(), {event, slot.source, slot.name, value});
+    if (!slot.running_time && (given.hold > 0 || given.release > 0)) warn_of_no_time(slot);
+    if (source.state.observe(matches, slot.running_time, given.hold, given.release)) {
+      auto event = SourceEvent::about_frame(source.state.is_open() ? "opened" : "closed", slot);
+      event.value = value;
+      GST_CAT_INFO_OBJECT(category(), element(), "source %d %s", slot.source, event.event);
+      post_event(element(), event);
+    }
+    return source.state.is_open();
   }
 
   void warn_of_no_time(const Slot& slot) {
@@ -152,15 +160,17 @@ class Gate final : public Filter, public Configured<GateSettings> {
   }
 
   bool forward(Ref<GstEvent> event) override {
-    if (const std::optional<int> left = parse_source_left(event.get())) sources_.erase(*left);
-    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_FLUSH_STOP) {
-      for (auto& [id, source] : sources_) source.state.restart_timer();
+    sources_.follow(event.get());
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_FLUSH_STOP)
+      sources_.for_each([](Source& source) { source.state.restart_timer(); });
+    if (const SlotTable frames = parse_no_regions(event.get())) {
+      for (const Slot& frame : *frames) observe(frame, std::nullopt, false, *settings());
     }
     return Filter::forward(std::move(event));
   }
 
   // Used on the streaming thread only.
-  std::map<int, Source> sources_;
+  PerSource<Source> sources_;
   bool has_warned_ = false;
 };
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
 #include "gst/core/shared_tensor.hpp"
+#include "gst/elements/base/per_source.hpp"
 #include "kernels/reduce/measures.hpp"
 
 namespace cudatensor::gst {
@@ -20,7 +20,7 @@ class MotionHistory {
                const std::vector<Coverage>& coverage, const std::vector<double>& thresholds,
                const Motion& results);
 
-  void forget(int source) { sources_.erase(source); }
+  void follow(GstEvent* event) { sources_.follow(event); }
 
  private:
   /// Two images can be compared if all of this is the same.
@@ -51,12 +51,11 @@ class MotionHistory {
     std::vector<Image> previous;
   };
 
-  static void begin_frame(Source& source, const Slot& slot, std::vector<Image>& retired);
   void copy_new(std::vector<Image>& images, std::vector<MotionLink>& links);
 
   Stream stream_;
   Pool copies_;
-  std::map<int, Source> sources_;
+  PerSource<Source> sources_;
 };
 
 }  // namespace cudatensor::gst

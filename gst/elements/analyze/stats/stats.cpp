@@ -3,7 +3,6 @@
 
 #include "gst/elements/analyze/stats/history.hpp"
 #include "gst/elements/analyze/stats/settings.hpp"
-#include "gst/elements/base/events.hpp"
 #include "gst/elements/plugin.hpp"
 #include "kernels/reduce/statistics.hpp"
 
@@ -77,8 +76,7 @@ class Stats final : public Analyzer, public Configured<StatsSettings> {
 
   bool forward(Ref<GstEvent> event) override {
     if (GST_EVENT_TYPE(event.get()) == GST_EVENT_FLUSH_STOP) history_.reset();
-    const std::optional<int> source = parse_source_left(event.get());
-    if (source && history_) history_->forget(*source);
+    if (history_) history_->follow(event.get());
     return Analyzer::forward(std::move(event));
   }
 

@@ -1,247 +1,318 @@
-#include "gst/elements/batch/batch/batch.hpp"
-
+// cudabatch: its properties, pads and queries. Frames go from a BatchInlet for each source, through
+// the BatchHub, to the BatchOutlet.
 #include <algorithm>
+#include <thread>
 
 #include "gst/core/caps.hpp"
-#include "gst/elements/batch/request_pad.hpp"
+#include "gst/elements/base/events.hpp"
+#include "gst/elements/batch/batch/pad.hpp"
 #include "gst/elements/plugin.hpp"
 
 namespace cudatensor::gst {
 namespace {
 
+struct BatchSettings : ComputeSettings {
+  int batch_size = 0;
+  uint64_t timeout = 33 * GST_MSECOND;
+  int max_queue = 2;
+  double max_rate = 0;
+  uint64_t stall_timeout = 5 * GST_SECOND;
+
+  static void describe(PropertyTable<BatchSettings>& table) {
+    using S = BatchSettings;
+    ComputeSettings::describe(table);
+    table.add("timeout", &S::timeout,
+              "Live: the nanoseconds after its first frame's arrival at which a batch leaves, full "
+              "or not");
+    table.add(
+        "max-queue", &S::max_queue,
+        "The frames that each source keeps while downstream is busy; a live one drops older ones");
+    table.add("max-rate", &S::max_rate,
+              "The most frames a second to take from each source (0: all)");
+    table.add(
+        "stall-timeout", &S::stall_timeout,
+        "The nanoseconds without a frame after which a live source is reported as stalled (0: "
+        "never)");
+    table.fixed_while_running();
+    table.add("batch-size", &S::batch_size,
+              "The most frames in a batch, up to 1024 (0: the number of pads when the first frame "
+              "arrives)");
+  }
+
+  void check() const {
+    check_range("batch-size", batch_size, 0, kMaxSlots);
+    require(max_queue >= 1, "max-queue is ", max_queue, "; it must be 1 or more");
+    require(max_rate >= 0, "max-rate is ", max_rate, "; it must be 0 or more");
+  }
+};
+
 guint stats_id() { return PropertyTable<BatchSettings>::properties().size() + 1; }
 
-}  // namespace
+BatchInlet& inlet_of(GstPad* pad) { return *BatchPad::of(pad).inlet; }
 
-void BatchSettings::describe(PropertyTable<BatchSettings>& table) {
-  using S = BatchSettings;
-  ComputeSettings::describe(table);
-  table.add(
-      "timeout", &S::timeout,
-      "Live: the nanoseconds after its first frame's arrival at which a batch leaves, full or not");
-  table.add(
-      "max-queue", &S::max_queue,
-      "The frames that each source keeps while downstream is busy; a live one drops older ones");
-  table.add("max-rate", &S::max_rate, "The most frames a second to take from each source (0: all)");
-  table.add("stall-timeout", &S::stall_timeout,
-            "The nanoseconds without a frame after which a live source is reported as stalled (0: "
-            "never)");
-  table.fixed_while_running();
-  table.add("batch-size", &S::batch_size,
-            "The most frames in a batch, up to 1024 (0: the number of pads when the first frame "
-            "arrives)");
-}
+/// A plain element with its own queue and task. On GstAggregator a slow consumer blocks the
+/// cameras, and then gets old frames.
+class Batch final : public ComputeElement, public Configured<BatchSettings> {
+ public:
+  static constexpr Description kDescription{
+      "cudabatch", "GstCudaBatch", "CUDA frame batcher", "Muxer/Video/Hardware",
+      "Uploads the frames of files or live cameras, each with its own size and format, and gathers "
+      "them into batches"};
 
-void BatchSettings::check() const {
-  check_range("batch-size", batch_size, 0, kMaxSlots);
-  require(max_queue >= 1, "max-queue is ", max_queue, "; it must be 1 or more");
-  require(max_rate >= 0, "max-rate is ", max_rate, "; it must be 0 or more");
-}
+  static void add_interfaces(GType type) { BatchPad::add_child_proxy(type); }
 
-void Batch::init_class(GstElementClass* klass) {
-  gst_element_class_add_pad_template(
-      klass, gst_pad_template_new_with_gtype("sink_%u", GST_PAD_SINK, GST_PAD_REQUEST,
-                                             any_video_caps().get(), BatchPad::type()));
-  add_pad_template(klass, "src", GST_PAD_SRC, any_batch_caps());
-  g_object_class_install_property(
-      G_OBJECT_CLASS(klass), stats_id(),
-      g_param_spec_boxed(
-          "stats", "stats", "For each sink pad, by its name, the frames received and dropped",
-          GST_TYPE_STRUCTURE, static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)));
-  klass->request_new_pad = [](GstElement* element, GstPadTemplate*, const gchar* name,
-                              const GstCaps*) {
-    Batch& batch = ElementType<Batch>::of(element);
-    GstPad* pad = nullptr;
-    batch.guard([&] { pad = batch.add_source(name); });
-    return pad;
-  };
-  klass->release_pad = [](GstElement* element, GstPad* pad) {
-    Batch& batch = ElementType<Batch>::of(element);
-    batch.guard([&] { batch.remove_source(pad); });
-  };
-}
-
-Batch::Batch(const Self& self) : ComputeElement(self), source_pad_(make_pad("src")) {
-  on_event<Batch, &Batch::handle_upstream>(source_pad_);
-  on_query<Batch, &Batch::answer>(source_pad_);
-  gst_pad_set_activatemode_function(
-      source_pad_, [](GstPad* pad, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
-        Batch& batch = owner_of<Batch>(pad);
-        return mode == GST_PAD_MODE_PUSH &&
-               batch.attempt([&] { return batch.set_running(active); });
-      });
-  gst_element_add_pad(element(), source_pad_);
-}
-
-void Batch::set_property(guint id, const GValue* value) {
-  const uint64_t timeout_before = settings()->timeout;
-  Configured::set_property(id, value);
-  const auto now = settings();
-  change([&] {
-    queue_.rules.timeout = now->timeout;
-    queue_.rules.max_queue = std::max(now->max_queue, 1);
-  });
-  if (now->timeout != timeout_before)
-    gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
-}
-
-void Batch::get_property(guint id, GValue* value) {
-  if (id == stats_id()) return g_value_take_boxed(value, make_stats());
-  Configured::get_property(id, value);
-}
-
-GstStructure* Batch::make_stats() {
-  GstStructure* stats = gst_structure_new_empty("stats");
-  const std::lock_guard lock(mutex_);
-  for (const auto& [id, source] : sources_) {
-    g_autoptr(GstStructure) counts =
-        gst_structure_new("counts", "received", G_TYPE_UINT64, source->state.received, "dropped",
-                          G_TYPE_UINT64, source->state.dropped, nullptr);
-    gst_structure_set(stats, GST_OBJECT_NAME(source->pad), GST_TYPE_STRUCTURE, counts, nullptr);
+  static void init_class(GstElementClass* klass) {
+    gst_element_class_add_pad_template(
+        klass, gst_pad_template_new_with_gtype("sink_%u", GST_PAD_SINK, GST_PAD_REQUEST,
+                                               any_video_caps().get(), BatchPad::type()));
+    add_pad_template(klass, "src", GST_PAD_SRC, any_batch_caps());
+    g_object_class_install_property(
+        G_OBJECT_CLASS(klass), stats_id(),
+        g_param_spec_boxed("stats", "stats",
+                           "For each sink pad, by its name, the frames received and dropped",
+                           GST_TYPE_STRUCTURE,
+                           static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)));
+    klass->request_new_pad = [](GstElement* element, GstPadTemplate*, const gchar* name,
+                                const GstCaps*) {
+      Batch& batch = ElementType<Batch>::of(element);
+      GstPad* pad = nullptr;
+      batch.guard([&] { pad = batch.add_source(name); });
+      return pad;
+    };
+    klass->release_pad = [](GstElement* element, GstPad* pad) {
+      Batch& batch = ElementType<Batch>::of(element);
+      batch.guard([&] { batch.remove_source(pad); });
+    };
   }
-  return stats;
-}
 
-void Batch::start() {
-  const auto given = settings();
-  given->check();
-  ComputeElement::start();
-  change([&] {
-    state_ = {.is_started = true, .batch_size = given->batch_size};
-    queue_.rules = {.max_queue = static_cast<size_t>(given->max_queue), .timeout = given->timeout};
-    for (const auto& [id, source] : sources_) source->reset();
-  });
-  watcher_ = std::thread([this] { guard([&] { watch_for_stalls(); }); });
-}
+  explicit Batch(const Self& self) : ComputeElement(self), source_pad_(make_pad("src")) {
+    on_event<Batch, &Batch::handle_upstream>(source_pad_);
+    on_query<Batch, &Batch::answer>(source_pad_);
+    gst_pad_set_activatemode_function(
+        source_pad_, [](GstPad* pad, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
+          Batch& batch = owner_of<Batch>(pad);
+          return mode == GST_PAD_MODE_PUSH &&
+                 batch.attempt([&] { return batch.outlet_.set_running(active); });
+        });
+    gst_element_add_pad(element(), source_pad_);
+  }
 
-void Batch::play() {
-  // A camera that is down from the start must not be waited for as a file would be.
-  for (const Ref<GstPad>& pad : sink_pads()) latency_if_live(BatchPad::of(pad.get()));
-  const RunningClock running{Ref(gst_element_get_clock(element())),
-                             gst_element_get_base_time(element())};
-  change([&] {
-    state_.running = running;
-    for (const auto& [id, source] : sources_) source->state.last_arrival = running.now();
-  });
-}
+  ~Batch() override { stop(); }
 
-void Batch::pause() {
-  change([&] { state_.running = {}; });
-}
+  void set_property(guint id, const GValue* value) {
+    const uint64_t timeout_before = settings()->timeout;
+    Configured::set_property(id, value);
+    apply_settings();
+    if (settings()->timeout != timeout_before)
+      gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
+  }
 
-void Batch::stop() {
-  change([&] {
-    state_.is_started = false;
-    queue_.clear();
-  });
-  if (watcher_.joinable()) watcher_.join();
-  ComputeElement::stop();
-}
+  void get_property(guint id, GValue* value) {
+    if (id == stats_id()) return g_value_take_boxed(value, make_stats());
+    Configured::get_property(id, value);
+  }
 
-GstPad* Batch::add_source(const char* name) {
-  Lock lock(mutex_);
-  const std::optional<int> requested = requested_id(name, sources_);
-  if (!requested) return nullptr;
-  const int id = *requested;
+  void start() override {
+    settings()->check();
+    ComputeElement::start();
+    apply_settings();
+    for (const Ref<GstPad>& pad : sink_pads()) inlet_of(pad.get()).reset();
+    hub_.start(settings()->batch_size);
+    stalls_.start();
+    // On a thread of its own, because the task may be held up downstream.
+    watcher_ = std::thread([this] { guard([&] { report_stalls(); }); });
+  }
 
-  GstPad* pad = make_pad("sink_%u", concat("sink_", id).c_str());
-  BatchPad& source = BatchPad::of(pad);
-  source.id = id;
-  source.reset();
-  source.state.last_arrival = state_.running.now();
-  sources_[id] = &source;
-  queue_.add_source(id);
-  lock.unlock();
+  void play() override {
+    // A camera that is down from the start must not be waited for as a file would be.
+    for (const Ref<GstPad>& pad : sink_pads()) inlet_of(pad.get()).latency_if_live();
+    set_clock({Ref(gst_element_get_clock(element())), gst_element_get_base_time(element())});
+  }
 
-  on_buffer<Batch, &Batch::chain>(pad);
-  on_event<Batch, &Batch::handle>(pad);
-  on_query<Batch, &Batch::answer>(pad);
-  gst_pad_set_activatemode_function(
-      pad, [](GstPad* own, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
-        Batch& batch = owner_of<Batch>(own);
-        const auto set_flushing = [&] { BatchPad::of(own).flushing = !active; };
-        return mode == GST_PAD_MODE_PUSH &&
-               batch.guard([&] { batch.change(set_flushing); }) == GST_FLOW_OK;
-      });
-  gst_element_add_pad(element(), pad);
-  gst_child_proxy_child_added(GST_CHILD_PROXY(element()), G_OBJECT(pad), GST_OBJECT_NAME(pad));
-  return pad;
-}
+  void pause() override { set_clock({}); }
 
-void Batch::remove_source(GstPad* pad) {
-  const auto held = Ref<GstPad>::share(pad);
-  gst_pad_set_active(pad, FALSE);
-  gst_child_proxy_child_removed(GST_CHILD_PROXY(element()), G_OBJECT(pad), GST_OBJECT_NAME(pad));
-  // The id is free only once no pad has its name.
-  gst_element_remove_pad(element(), pad);
-  change([&] {
-    sources_.erase(BatchPad::of(pad).id);
-    queue_.remove_source(BatchPad::of(pad).id);
-  });
-  end_flush_if_due();
-}
+  void stop() override {
+    hub_.stop();
+    stalls_.stop();
+    if (watcher_.joinable()) watcher_.join();
+    ComputeElement::stop();
+  }
 
-std::vector<Ref<GstPad>> Batch::sink_pads() {
-  const std::lock_guard lock(mutex_);
-  std::vector<Ref<GstPad>> pads;
-  pads.reserve(sources_.size());
-  for (const auto& [id, source] : sources_) pads.push_back(Ref<GstPad>::share(source->pad));
-  return pads;
-}
+ private:
+  ComputeSettings compute_settings() const override { return *settings(); }
 
-bool Batch::answer(GstPad* pad, GstQuery* query) {
-  const GstQueryType type = GST_QUERY_TYPE(query);
-  if (pad == source_pad_ && type == GST_QUERY_DURATION) return answer_longest_duration(query);
-  if (pad == source_pad_ && type == GST_QUERY_LATENCY) return answer_latency(query);
-  if (pad != source_pad_ && type == GST_QUERY_ALLOCATION) {
-    propose_video_metas(query);
-    propose_pool(query, 0);
+  void apply_settings() {
+    const auto given = settings();
+    hub_.set_rules(given->max_queue, given->timeout);
+    stalls_.set_timeout(given->stall_timeout);
+  }
+
+  void set_clock(const RunningClock& running) {
+    hub_.set_clock(running);
+    stalls_.set_clock(running);
+  }
+
+  GstStructure* make_stats() {
+    GstStructure* stats = gst_structure_new_empty("stats");
+    for (const auto& [id, own] : hub_.counts()) {
+      g_autoptr(GstStructure) counts =
+          gst_structure_new("counts", "received", G_TYPE_UINT64, own.received, "dropped",
+                            G_TYPE_UINT64, own.dropped, nullptr);
+      gst_structure_set(stats, concat("sink_", id).c_str(), GST_TYPE_STRUCTURE, counts, nullptr);
+    }
+    return stats;
+  }
+
+  void report_stalls() {
+    while (const auto stall = stalls_.wait()) {
+      const Ref pad(gst_element_get_static_pad(element(), concat("sink_", stall->source).c_str()));
+      if (!pad) continue;
+      SharedText name = share_text(BatchPad::of(pad.get()).settings()->source_name);
+      if (!name) name = stall->name ? stall->name : name_upstream_of(pad.get());
+      post_event(element(), {"stalled", stall->source, name});
+    }
+  }
+
+  // Pads.
+
+  GstPad* add_source(const char* name) {
+    const std::shared_ptr<BatchHub::Source> source = hub_.add(name);
+    if (!source) return nullptr;
+    stalls_.add(source->id);
+    GstPad* pad = make_pad("sink_%u", concat("sink_", source->id).c_str());
+    BatchPad::of(pad).inlet.emplace(pad, source,
+                                    BatchParts{*this, compute(), hub_, stalls_, outlet_});
+    on_buffer<Batch, &Batch::chain>(pad);
+    on_event<Batch, &Batch::handle>(pad);
+    on_query<Batch, &Batch::answer_source>(pad);
+    gst_pad_set_activatemode_function(
+        pad, [](GstPad* own, GstObject*, GstPadMode mode, gboolean active) -> gboolean {
+          Batch& batch = owner_of<Batch>(own);
+          const auto set_flushing = [&] {
+            batch.hub_.set_flushing(inlet_of(own).source(), !active);
+          };
+          return mode == GST_PAD_MODE_PUSH && batch.guard(set_flushing) == GST_FLOW_OK;
+        });
+    gst_element_add_pad(element(), pad);
+    gst_child_proxy_child_added(GST_CHILD_PROXY(element()), G_OBJECT(pad), GST_OBJECT_NAME(pad));
+    return pad;
+  }
+
+  void remove_source(GstPad* pad) {
+    const auto held = Ref<GstPad>::share(pad);
+    gst_pad_set_active(pad, FALSE);
+    gst_child_proxy_child_removed(GST_CHILD_PROXY(element()), G_OBJECT(pad), GST_OBJECT_NAME(pad));
+    // The id is free only once no pad has its name.
+    gst_element_remove_pad(element(), pad);
+    stalls_.remove(inlet_of(pad).source().id);
+    hub_.remove(inlet_of(pad).source());
+    outlet_.end_flush_if_due();
+  }
+
+  std::vector<Ref<GstPad>> sink_pads() const {
+    std::vector<Ref<GstPad>> pads;
+    const auto add = [](GstElement*, GstPad* pad, gpointer list) noexcept -> gboolean {
+      static_cast<decltype(pads)*>(list)->push_back(Ref<GstPad>::share(pad));
+      return TRUE;
+    };
+    gst_element_foreach_sink_pad(element(), add, &pads);
+    return pads;
+  }
+
+  GstFlowReturn chain(GstPad* pad, Ref<GstBuffer> buffer) {
+    const auto given = settings();
+    given->check();
+    const auto own = BatchPad::of(pad).settings();
+    require(own->max_rate >= 0, "max-rate is ", own->max_rate, " on ", GST_OBJECT_NAME(pad),
+            "; it must be 0 or more");
+    return inlet_of(pad).receive(std::move(buffer), own->source_name,
+                                 own->max_rate > 0 ? own->max_rate : given->max_rate);
+  }
+
+  bool handle(GstPad* pad, Ref<GstEvent> event) {
+    inlet_of(pad).handle(std::move(event));
     return true;
   }
-  // Whoever asks one source to drain must not wait for the others.
-  if (type == GST_QUERY_DRAIN) return true;
-  return answer_context(query) || gst_pad_query_default(pad, GST_OBJECT(element()), query);
-}
 
-bool Batch::answer_longest_duration(GstQuery* query) {
-  GstFormat format{};
-  gst_query_parse_duration(query, &format, nullptr);
-  gint64 longest = -1;
-  for (const Ref<GstPad>& pad : sink_pads()) {
-    gint64 duration = -1;
-    if (gst_pad_peer_query_duration(pad.get(), format, &duration))
-      longest = std::max(longest, duration);
+  bool handle_upstream(GstPad* pad, Ref<GstEvent> event) {
+    if (GST_EVENT_TYPE(event.get()) != GST_EVENT_SEEK)
+      return gst_pad_event_default(pad, GST_OBJECT(element()), event.release());
+    GstSeekFlags flags{};
+    gst_event_parse_seek(event.get(), nullptr, nullptr, &flags, nullptr, nullptr, nullptr, nullptr);
+    const std::vector<Ref<GstPad>> pads = sink_pads();
+    std::vector<BatchHub::Source*> sources(pads.size());
+    for (size_t i = 0; i < pads.size(); ++i) sources[i] = &inlet_of(pads[i].get()).source();
+    // Each sink downstream sends its own copy of a seek.
+    const bool flushes = (flags & GST_SEEK_FLAG_FLUSH) != 0;
+    if (!hub_.begin_seek(gst_event_get_seqnum(event.get()), flushes, sources)) return true;
+    bool any_sought = false;
+    for (size_t i = 0; i < pads.size(); ++i) {
+      any_sought |= gst_pad_push_event(pads[i].get(), Ref(event).release()) != FALSE;
+      hub_.end_seek(*sources[i]);
+    }
+    outlet_.end_flush_if_due();
+    return any_sought;
   }
-  gst_query_set_duration(query, format, longest);
-  return longest >= 0;
-}
 
-// A source that cannot answer, such as a camera that is down, does not spoil the answer. There is
-// no maximum, because we drop rather than hold a live source up.
-bool Batch::answer_latency(GstQuery* query) {
-  std::optional<GstClockTime> slowest;
-  for (const Ref<GstPad>& pad : sink_pads())
-    slowest = std::max(slowest, latency_if_live(BatchPad::of(pad.get())));
-  const Lock lock(mutex_);
-  // A timeout of centuries stands for none, and must not overflow the sum.
-  const GstClockTime timeout = std::min<GstClockTime>(queue_.rules.timeout, G_MAXINT64 / 2);
-  gst_query_set_latency(query, queue_.is_live, queue_.is_live ? slowest.value_or(0) + timeout : 0,
-                        GST_CLOCK_TIME_NONE);
-  return true;
-}
+  // Queries.
 
-std::optional<GstClockTime> Batch::latency_if_live(BatchPad& source) {
-  const Ref query(gst_query_new_latency());
-  if (!gst_pad_peer_query(source.pad, query.get())) return std::nullopt;
-  gboolean is_live = FALSE;
-  GstClockTime latency = 0;
-  gst_query_parse_latency(query.get(), &is_live, &latency, nullptr);
-  change([&] {
-    source.state.is_live = is_live;
-    queue_.is_live |= is_live != FALSE;
-  });
-  return is_live ? std::optional(latency) : std::nullopt;
-}
+  bool answer(GstPad* pad, GstQuery* query) {
+    if (GST_QUERY_TYPE(query) == GST_QUERY_DURATION && pad == source_pad_)
+      return answer_longest_duration(query);
+    if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY && pad == source_pad_)
+      return answer_latency(query);
+    // Whoever asks one source to drain must not wait for the others.
+    if (GST_QUERY_TYPE(query) == GST_QUERY_DRAIN) return true;
+    return compute().answer_context(query) ||
+           gst_pad_query_default(pad, GST_OBJECT(element()), query);
+  }
+
+  bool answer_source(GstPad* pad, GstQuery* query) {
+    if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) {
+      propose_video_metas(query);
+      compute().propose_pool(query, 0);
+      return true;
+    }
+    return answer_identity(query, inlet_of(pad).source().id,
+                           BatchPad::of(pad).settings()->source_name) ||
+           answer(pad, query);
+  }
+
+  bool answer_longest_duration(GstQuery* query) {
+    GstFormat format{};
+    gst_query_parse_duration(query, &format, nullptr);
+    gint64 longest = -1;
+    for (const Ref<GstPad>& pad : sink_pads()) {
+      gint64 duration = -1;
+      if (gst_pad_peer_query_duration(pad.get(), format, &duration))
+        longest = std::max(longest, duration);
+    }
+    gst_query_set_duration(query, format, longest);
+    return longest >= 0;
+  }
+
+  // A source that cannot answer, such as a camera that is down, does not spoil the answer. There is
+  // no maximum, because we drop rather than hold a live source up.
+  bool answer_latency(GstQuery* query) {
+    std::optional<GstClockTime> slowest;
+    for (const Ref<GstPad>& pad : sink_pads())
+      slowest = std::max(slowest, inlet_of(pad.get()).latency_if_live());
+    const std::optional<GstClockTime> timeout = hub_.live_timeout();
+    // A timeout of centuries stands for none, and must not overflow the sum.
+    const GstClockTime latency =
+        timeout ? slowest.value_or(0) + std::min<GstClockTime>(*timeout, G_MAXINT64 / 2) : 0;
+    gst_query_set_latency(query, timeout.has_value(), latency, GST_CLOCK_TIME_NONE);
+    return true;
+  }
+
+  GstPad* const source_pad_;
+  BatchHub hub_;
+  StallWatch stalls_;
+  BatchOutlet outlet_{*this, source_pad_, hub_, compute()};
+  std::thread watcher_;
+};
+
+}  // namespace
 
 bool register_batch(GstPlugin* plugin) { return ElementType<Batch>::register_in(plugin); }
 

@@ -20,7 +20,7 @@ void init_class(gpointer klass, gpointer /*data*/) noexcept {
 }
 
 void init_instance(GTypeInstance* instance, gpointer /*klass*/) noexcept {
-  reinterpret_cast<Instance*>(instance)->object = new BatchPad(reinterpret_cast<GstPad*>(instance));
+  reinterpret_cast<Instance*>(instance)->object = new BatchPad;
 }
 
 void init_child_proxy(gpointer interface, gpointer /*data*/) {
@@ -41,26 +41,6 @@ void init_child_proxy(gpointer interface, gpointer /*data*/) {
 }
 
 }  // namespace
-
-bool Thinner::passes(GstClockTime time, double rate) {
-  if (rate == 0) return true;
-  const double seconds = static_cast<double>(time) / GST_SECOND;
-  const double interval = 1 / rate;
-  // After a jump in time, either way, the schedule starts again instead of catching up.
-  if (!due_ || seconds > *due_ + interval || seconds < *due_ - 2 * interval) due_ = seconds;
-  // Containers round timestamps to the millisecond.
-  constexpr double kSlack = 1e-3;
-  if (seconds + kSlack < *due_) return false;
-  *due_ += interval;
-  return true;
-}
-
-void BatchPad::reset() {
-  input = InputStream(pad, id);
-  thinner = {};
-  has_thinned = has_asked_if_live = false;
-  state = {};
-}
 
 GType BatchPad::type() {
   static const GType registered =

@@ -194,7 +194,10 @@ BatchQueue::Batch BatchQueue::close_batch() {
     batch.duration = last.time + last.duration - batch.time;
   }
   batch.frames.reserve(filling_.size());
-  for (Entry& entry : filling_) batch.frames.push_back(std::move(*entry.frame));
+  for (Entry& entry : filling_) {
+    batch.frames.push_back(std::move(*entry.frame));
+    batch.has_objects |= entry.has_objects;
+  }
   filling_.clear();
   return batch;
 }

@@ -12,7 +12,7 @@
 namespace cudatensor::gst {
 
 /// Decides which frames make each batch, and which are dropped. It has no thread, lock or clock:
-/// cudabatch supplies them.
+/// BatchHub supplies them.
 ///
 /// From files, frames leave in order of running time and then of source id, so one can leave only
 /// while every source has something queued or has ended. Once a source is live, no source is waited
@@ -32,12 +32,14 @@ class BatchQueue {
     std::optional<VideoFrame> frame;  ///< None for a gap, which only lets the others go on.
     GstClockTime arrival = 0;
     bool is_farewell = false;  ///< Stands behind a source's last frame.
+    bool has_objects = false;
   };
 
   struct Batch {
     GstClockTime time = 0;  ///< Never before that of the batch before.
     GstClockTime duration = GST_CLOCK_TIME_NONE;
     std::vector<VideoFrame> frames;
+    bool has_objects = false;  ///< One of its frames brings some.
   };
 
   /// All of this source's frames have left.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gst/core/meta.hpp"
+#include "gst/core/regions.hpp"
 #include "tensor/copy.hpp"
 
 namespace cudatensor::gst {
@@ -34,11 +35,6 @@ void copy_visible(const VideoFrame& frame, const Picture& from, const MutablePic
           Shape{source_stride, 1}},
          {target, DType::uint8, shape, Shape{target_stride, 1}}, stream);
   }
-}
-
-void remove_crop(GstBuffer* buffer) {
-  if (GstVideoCropMeta* crop = gst_buffer_get_video_crop_meta(buffer))
-    gst_buffer_remove_meta(buffer, &crop->meta);
 }
 
 Ref<GstBuffer> described_as(const VideoFrame& frame, Ref<GstBuffer> cropped) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "gst/core/identity.hpp"
 #include "gst/core/meta.hpp"
+#include "gst/core/regions.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -32,7 +34,8 @@ Ref<GstTagList> tags_for(const Orientation& orientation) {
 
 }  // namespace
 
-GstFlowReturn UnbatchStream::push(const VideoFrame& frame, std::vector<SharedTensor> tensors) {
+GstFlowReturn UnbatchStream::push(const VideoFrame& frame, std::vector<SharedTensor> tensors,
+                                  bool exports_meta) {
   if (!gst_pad_is_linked(pad())) return GST_FLOW_NOT_LINKED;
   begin_stream();
   if (gst_pad_check_reconfigure(pad()) || !state_.format || !state_.format->suits(frame)) {
@@ -47,6 +50,8 @@ GstFlowReturn UnbatchStream::push(const VideoFrame& frame, std::vector<SharedTen
 
   Ref<GstBuffer> buffer = state_.format->make_buffer(frame);
   for (SharedTensor& tensor : tensors) attach(buffer.get(), std::move(tensor));
+  stamp(buffer.get(), slot);
+  if (exports_meta) export_objects(buffer.get());
   if (slot.discont) GST_BUFFER_FLAG_SET(buffer.get(), GST_BUFFER_FLAG_DISCONT);
   state_.is_silent = false;
   state_.silence.reset();

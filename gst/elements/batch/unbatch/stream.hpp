@@ -25,7 +25,7 @@ class UnbatchStream {
   GstPad* pad() const { return pad_.get(); }
   int source() const { return source_; }
 
-  GstFlowReturn push(const VideoFrame& frame, std::vector<SharedTensor> tensors);
+  GstFlowReturn push(const VideoFrame& frame, std::vector<SharedTensor> tensors, bool exports_meta);
 
   /// The other sources have reached this running time. If this one is silent, a GAP says so: a sink
   /// needs one to preroll, and a mixer to go on.

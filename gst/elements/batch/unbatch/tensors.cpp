@@ -1,6 +1,5 @@
 #include "gst/elements/batch/unbatch/tensors.hpp"
 
-#include <algorithm>
 #include <map>
 
 #include "gst/core/meta.hpp"
@@ -8,50 +7,57 @@
 namespace cudatensor::gst {
 namespace {
 
-struct Rows {
-  int64_t first = 0;
+// The slots were made before the frame entered the batch. Returns whether any had to change.
+bool rename_slots(SharedTensor& tensor, const Slot& frame) {
+  if (tensor.is_of_no_source() || tensor.slot_count() == 0) return false;
+  const auto rename = [&](Slot slot) {
+    slot.source = frame.source;
+    slot.name = frame.name;
+    return slot;
+  };
+  if (tensor.first_slot)
+    tensor.first_slot = std::make_shared<const Slot>(rename(*tensor.first_slot));
+  if (tensor.slots) {
+    std::vector<Slot> slots = *tensor.slots;
+    for (Slot& slot : slots) slot = rename(slot);
+    tensor.slots = make_table(std::move(slots));
+  }
+  return tensor.slots || tensor.first_slot;
+}
+
+struct Part {
+  Rows rows;
   SlotTable slots;
 };
 
-// A frame's slots are next to one another.
-Rows rows_of(const Slot& frame, const std::vector<Slot>& slots) {
-  const auto is_own = [&](const Slot& slot) {
-    return slot.source == frame.source && slot.frame == frame.frame;
-  };
-  const auto first = std::find_if(slots.begin(), slots.end(), is_own);
-  const auto last = std::find_if_not(first, slots.end(), is_own);
-  return {first == last ? 0 : first - slots.begin(),
-          std::make_shared<const std::vector<Slot>>(first, last)};
-}
-
-SharedTensor slice(SharedTensor tensor, const Rows& rows) {
+SharedTensor slice(SharedTensor tensor, const Part& part) {
   tensor.type.shape[0] = 1;
-  tensor.offset += rows.first * tensor.type.bytes();
-  tensor.type.shape[0] = std::ssize(*rows.slots);
-  tensor.slots = rows.slots;
+  tensor.offset += part.rows.begin * tensor.type.bytes();
+  tensor.type.shape[0] = std::ssize(*part.slots);
+  tensor.slots = part.slots;
   return tensor;
 }
 
 }  // namespace
 
 std::vector<SharedTensor> tensors_of_frame(const Input& batch, size_t index) {
-  const Slot& frame = batch.frames()[index].slot;
-  // Tensors that share a table in the batch share one in the frame too.
-  std::map<SlotTable, Rows> known;
+  const VideoFrame& frame = batch.frames()[index];
   std::vector<SharedTensor> tensors;
+  for (SharedTensor own : attached_tensors(frame.buffer.get())) {
+    if (rename_slots(own, frame.slot)) tensors.push_back(std::move(own));
+  }
+  // Tensors that share a table in the batch share one in the frame too.
+  std::map<SlotTable, Part> known;
   for (SharedTensor tensor : attached_tensors(batch.buffer())) {
-    Shape& shape = tensor.type.shape;
-    if (!tensor.slots) {
-      shape = in_rows(shape);
-      if (shape[0] != batch.capacity() && shape[0] != std::ssize(batch.frames())) continue;
+    if (!tensor.slots) tensor = *batch.find(tensor.name);
+    if (!tensor.slots) continue;
+    Part& part = known[tensor.slots];
+    if (!part.slots) {
+      part.rows = rows_of(frame.slot, *tensor.slots);
+      const Slot* slots = tensor.slots->data();
+      part.slots = make_table({slots + part.rows.begin, slots + part.rows.end});
     }
-    Rows& rows = known[tensor.slots];
-    if (!rows.slots) {
-      rows = tensor.slots ? rows_of(frame, *tensor.slots)
-                          : Rows{static_cast<int64_t>(index),
-                                 std::make_shared<const std::vector<Slot>>(1, frame)};
-    }
-    tensors.push_back(slice(std::move(tensor), rows));
+    tensors.push_back(slice(std::move(tensor), part));
   }
   return tensors;
 }

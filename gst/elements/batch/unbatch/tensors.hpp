@@ -6,9 +6,9 @@
 
 namespace cudatensor::gst {
 
-/// The rows of a batch's attached tensors that come from its frame number `index`, sharing their
-/// bytes: one row, or one for each region. A tensor without a slot table counts only if it has a
-/// row for each frame, or for each place in the batch.
+/// The tensors to attach to a batch's frame number `index` as it leaves. They are its rows of the
+/// batch's tensors, which share their bytes, and those of its own that need its new source and
+/// name.
 std::vector<SharedTensor> tensors_of_frame(const Input& batch, size_t index);
 
 }  // namespace cudatensor::gst

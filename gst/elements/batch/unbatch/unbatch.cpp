@@ -13,7 +13,17 @@
 namespace cudatensor::gst {
 namespace {
 
-class Unbatch final : public ComputeElement, public Configured<ComputeSettings> {
+struct UnbatchSettings : ComputeSettings {
+  bool export_meta = false;
+
+  static void describe(PropertyTable<UnbatchSettings>& table) {
+    ComputeSettings::describe(table);
+    table.add("export-meta", &UnbatchSettings::export_meta,
+              "Also put each frame's objects on it as upstream's metas, which waits for the GPU");
+  }
+};
+
+class Unbatch final : public ComputeElement, public Configured<UnbatchSettings> {
  public:
   static constexpr Description kDescription{
       "cudaunbatch", "GstCudaUnbatch", "CUDA frame unbatcher", "Demuxer/Video/Hardware",
@@ -49,7 +59,7 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
   void start() override {
     ComputeElement::start();
     input_ = InputStream(sink_pad_);
-    shared_ = {&engine(), cuda_context()};
+    shared_ = {&engine(), compute().cuda_context()};
   }
 
   void stop() override {
@@ -97,7 +107,8 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
   bool answer(GstPad* pad, GstQuery* query) {
     // Any one of the sources might answer.
     if (GST_QUERY_TYPE(query) == GST_QUERY_URI) return false;
-    return answer_context(query) || gst_pad_query_default(pad, GST_OBJECT(element()), query);
+    return compute().answer_context(query) ||
+           gst_pad_query_default(pad, GST_OBJECT(element()), query);
   }
 
   bool handle_upstream(GstPad* /*pad*/, Ref<GstEvent> event) {
@@ -137,8 +148,10 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
   }
 
   GstFlowReturn push(UnbatchStream& stream, const Input& batch, size_t index) {
-    const GstFlowReturn flow =
-        guard([&] { return stream.push(batch.frames()[index], tensors_of_frame(batch, index)); });
+    const GstFlowReturn flow = guard([&] {
+      return stream.push(batch.frames()[index], tensors_of_frame(batch, index),
+                         settings()->export_meta);
+    });
     GST_CAT_LOG_OBJECT(category(), stream.pad(), "pushed a frame: %s", gst_flow_get_name(flow));
     return flow;
   }
@@ -150,7 +163,7 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
   }
 
   void catch_up(const Streams& streams, GstClockTime pts) {
-    const GstClockTime time = input_.running_time(pts);
+    const GstClockTime time = input_.arrivals().running_time(pts);
     for (const auto& [id, stream] : streams)
       stream->catch_up(GST_CLOCK_TIME_IS_VALID(time) ? time : 0);
   }
@@ -173,7 +186,7 @@ class Unbatch final : public ComputeElement, public Configured<ComputeSettings> 
       case GST_EVENT_TAG: break;
       case GST_EVENT_SEGMENT:
         shared_.seqnum = gst_event_get_seqnum(event.get());
-        shared_.stream_time = input_.segment().time;
+        shared_.stream_time = input_.arrivals().segment().time;
         reset_streams();
         break;
       case GST_EVENT_GAP: {

@@ -37,8 +37,8 @@ struct SinkSettings {
         "(-: standard output)");
     table.add("append", &SinkSettings::append, "Add to the file instead of replacing it");
     table.add("tensors", &SinkSettings::tensors,
-              "The tensors to write, separated by commas (default: every result for JSON, else the "
-              "payload)");
+              "The tensors to write, separated by commas; \"objects\" is their list (default: "
+              "every result for JSON, else the payload)");
     table.add("events", &SinkSettings::events,
               "Write the events of the whole pipeline as JSON lines, each as it happens",
               events_type());
@@ -80,7 +80,6 @@ class Sink final : public Element, public Configured<SinkSettings> {
     require(std::count(tensors.begin(), tensors.end(), "") == 0, "tensors is \"", given->tensors,
             "\", in which a name is empty");
     input_ = InputStream(pad());
-    host_.emplace(Device::cpu(), SIZE_MAX);
     writer_ = Writer::open(given->location,
                            given->append ? OutputFile::Mode::append : OutputFile::Mode::replace,
                            std::move(tensors), given->events != Events::none);
@@ -91,7 +90,6 @@ class Sink final : public Element, public Configured<SinkSettings> {
 
   void stop() override {
     listener_.reset();
-    host_.reset();
     if (const auto writer = std::move(writer_)) writer->finish();
   }
 
@@ -107,9 +105,7 @@ class Sink final : public Element, public Configured<SinkSettings> {
   void render(GstBuffer* buffer) {
     if (!writes_slots_ || is_gap(buffer)) return;
     const TraceRange range("cudatensorsink");
-    const Input input = input_.receive(Ref<GstBuffer>::share(buffer));
-    Job job(*host_, pad());
-    writer_->write(input, job);
+    writer_->write(input_.receive(Ref<GstBuffer>::share(buffer)));
   }
 
   bool handle(Ref<GstEvent> event) {
@@ -119,7 +115,6 @@ class Sink final : public Element, public Configured<SinkSettings> {
     return base_class->event(GST_BASE_SINK(element()), event.release());
   }
 
-  std::optional<Engine> host_;
   InputStream input_;
   std::shared_ptr<Writer> writer_;
   std::optional<EventListener> listener_;

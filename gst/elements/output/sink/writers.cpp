@@ -1,9 +1,12 @@
 #include "gst/elements/output/sink/writers.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "gst/core/meta.hpp"
+#include "gst/elements/base/operand.hpp"
 #include "gst/elements/base/report.hpp"
 #include "gst/elements/output/sink/contact_sheet.hpp"
 #include "tensor/npy.hpp"
@@ -22,14 +25,21 @@ class JsonLines final : public Writer {
       file_.append("\n");
   }
 
-  void write(const Input& input, Job& job) override {
-    std::vector<SharedTensor> tensors;
-    for (const std::string& name : names_.empty() ? results_of(input) : names_)
-      tensors.push_back(input.tensor(name, job));
-    tensors.empty() ? write_bare(input, job) : write_rows(tensors);
+  void write(const Input& input) override {
+    lines_.clear();
+    const std::vector<std::string> names = names_.empty() ? results_of(input) : names_;
+    names.empty() && !has_objects(input.buffer()) ? report_bare(input)
+                                                  : report_results(input, names);
+    flush();
   }
 
-  void write_event(const GstStructure* event) override { append(json_line(event)); }
+  void write_event(const GstStructure* event) override { append(to_json_line(event)); }
+
+  void finish() override {
+    lines_.clear();
+    report_.finish();
+    if (!lines_.empty()) flush();
+  }
 
  private:
   void append(const std::string& lines) {
@@ -37,35 +47,59 @@ class JsonLines final : public Writer {
     file_.append(lines);
   }
 
+  void flush() { append(std::exchange(lines_, {})); }
+
+  void collect(Record& record) {
+    constexpr size_t kEnoughToWrite = size_t{1} << 20;
+    lines_ += to_json_line(std::move(record));
+    if (lines_.size() >= kEnoughToWrite) flush();
+  }
+
   static std::vector<std::string> results_of(const Input& input) {
+    const bool lists_objects = has_objects(input.buffer());
     std::vector<std::string> names;
     for (const SharedTensor& tensor : attached_tensors(input.buffer())) {
-      if (!tensor.image) names.push_back(tensor.name);
+      if (!tensor.image && !(lists_objects && is_part_of_objects(tensor.name)))
+        names.push_back(tensor.name);
     }
     return names;
   }
 
-  void write_rows(std::span<const SharedTensor> tensors) {
-    write_json_lines(tensors, [this](const std::string& lines) { append(lines); });
+  void report_results(const Input& input, const std::vector<std::string>& names) {
+    std::vector<SharedTensor> tensors;
+    bool names_objects = false;
+    for (const std::string& name : names) {
+      const bool is_list = name == "objects" && !find_named(input.buffer(), name);
+      names_objects |= is_list;
+      if (!is_list) tensors.push_back(host_operand(input, name));
+    }
+    std::optional<Objects> objects;
+    if (names_.empty() || names_objects ||
+        std::ranges::any_of(tensors, &SharedTensor::is_of_regions))
+      objects = input.objects();
+    if (names_objects && !objects) {
+      const SlotTable frames = input.frame_slots();
+      require(frames != nullptr, "tensors names objects, and the buffer has none");
+      objects = Objects::none_in(*frames);
+    }
+    report_.add(tensors, objects, input.continues());
   }
 
   // With no results, a plain tensor is what there is to say. Pixels are written only when asked
   // for.
-  void write_bare(const Input& input, Job& job) {
+  void report_bare(const Input& input) {
     const auto images = attached_tensors(input.buffer());
-    if (input.is_tensor() || !images.empty()) {
-      const SharedTensor tensor =
-          input.tensor(input.is_tensor() ? "payload" : images.back().name, job);
-      return tensor.image ? append(json_lines(*tensor.slots)) : write_rows({&tensor, 1});
-    }
-    std::vector<Slot> slots;
-    for (const VideoFrame& frame : input.frames()) slots.push_back(frame.slot);
-    append(json_lines(slots));
+    if (!input.is_tensor() && images.empty()) return report_.add(*input.frame_slots());
+    const SharedTensor tensor =
+        host_operand(input, input.is_tensor() ? "payload" : images.back().name);
+    tensor.image ? report_.add(*tensor.slots) : report_.add({&tensor, 1}, std::nullopt, false);
   }
 
   std::mutex mutex_;
   OutputFile file_;
   std::vector<std::string> names_;
+  std::string lines_;
+  Report report_{[this](Record& record) { collect(record); }};
 };
 
 class Npy final : public Writer {
@@ -73,9 +107,9 @@ class Npy final : public Writer {
   Npy(const std::string& location, OutputFile::Mode mode, std::string tensor)
       : file_(location, mode), name_(std::move(tensor)) {}
 
-  void write(const Input& input, Job& job) override {
+  void write(const Input& input) override {
     const SharedTensor tensor =
-        input.tensor(name_.empty() && !input.is_batch() ? "payload" : name_, job);
+        host_operand(input, name_.empty() && !input.is_batch() ? "payload" : name_);
     require(!tensor.labels, tensor.name,
             " is text, which a .npy file of ours cannot hold; write JSON Lines");
     file_.append(tensor.valid_rows(tensor.host_view()));
@@ -91,8 +125,8 @@ class Png final : public Writer {
   Png(const std::string& location, std::string tensor)
       : file_(location, OutputFile::Mode::replace), name_(std::move(tensor)) {}
 
-  void write(const Input& input, Job& job) override {
-    sheet_.add(input.tensor(name_, job));
+  void write(const Input& input) override {
+    sheet_.add(host_operand(input, name_));
     is_written_ = false;
   }
 

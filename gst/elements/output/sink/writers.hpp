@@ -19,8 +19,7 @@ class Writer {
 
   virtual ~Writer() = default;
 
-  /// `job` is on the CPU.
-  virtual void write(const Input& input, Job& job) = 0;
+  virtual void write(const Input& input) = 0;
 
   /// Any thread may call this, even during write().
   virtual void write_event(const GstStructure* /*event*/) {}

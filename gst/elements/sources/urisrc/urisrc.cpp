@@ -53,6 +53,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     make_source(*address_, *given_);  // No retry would mend a URI that nothing reads.
     outlet_.set_stream(*address_, latency());
     reported_ = Status::unknown;
+    identity_ = query_identity(pad_).value_or(SourceIdentity{});
     watch_.reset(Wish::pause);
     thread_ = std::jthread([this] { guard([&] { run(); }); });
   }
@@ -130,8 +131,11 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   // Only a change is an event, however many tries it takes. Returns whether this was one.
   bool announce(Status status, const std::string& reason = "") {
     if (std::exchange(reported_, status) == status) return false;
+    // A source that is being taken out of its batch keeps the identity that it had there.
+    identity_ = query_identity(pad_).value_or(identity_);
     post_event(element(), {.event = status == Status::connected ? "connected" : "disconnected",
-                           .name = std::make_shared<const std::string>(address_->name),
+                           .source = identity_.source,
+                           .name = identity_.name ? identity_.name : share_text(address_->name),
                            .reason = reason});
     return true;
   }
@@ -144,6 +148,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   std::shared_ptr<const UriSourceSettings> given_;
   std::unique_ptr<const Address> address_;
   Status reported_ = Status::unknown;
+  SourceIdentity identity_;
   std::jthread thread_;
 };
 

@@ -1,0 +1,37 @@
+#include "gst/core/upstream_detections.hpp"
+
+#include <gst/analytics/analytics.h>
+
+namespace cudatensor::gst::upstream_detections {
+
+std::vector<Region> read(GstBuffer* frame) {
+  std::vector<Region> regions;
+  GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(frame);
+  gpointer state = nullptr;
+  GstAnalyticsODMtd found;
+  while (meta != nullptr && gst_analytics_relation_meta_iterate(
+                                meta, &state, gst_analytics_od_mtd_get_mtd_type(), &found)) {
+    Rect rect;
+    gst_analytics_od_mtd_get_location(&found, &rect.x, &rect.y, &rect.width, &rect.height, nullptr);
+    const char* label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&found));
+    regions.push_back({.id = static_cast<int>(found.id),
+                       .rect = rect,
+                       .label = share_text(label != nullptr ? label : "")});
+  }
+  return regions;
+}
+
+void add(GstBuffer* frame, GQuark type, const Rect& rect, const Object& object) {
+  GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(frame);
+  if (meta == nullptr) meta = gst_buffer_add_analytics_relation_meta(frame);
+  GstAnalyticsODMtd detection;
+  gst_analytics_relation_meta_add_od_mtd(meta, type, rect.x, rect.y, rect.width, rect.height,
+                                         object.score, &detection);
+  if (object.track < 0) return;
+  GstAnalyticsTrackingMtd track;
+  gst_analytics_relation_meta_add_tracking_mtd(meta, object.track, GST_CLOCK_TIME_NONE, &track);
+  gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, detection.id,
+                                           track.id);
+}
+
+}  // namespace cudatensor::gst::upstream_detections

@@ -1,0 +1,9 @@
+#include "gst/core/upstream_detections.hpp"
+
+namespace cudatensor::gst::upstream_detections {
+
+std::vector<Region> read(GstBuffer* /*frame*/) { return {}; }
+
+void add(GstBuffer* /*frame*/, GQuark /*type*/, const Rect& /*rect*/, const Object& /*object*/) {}
+
+}  // namespace cudatensor::gst::upstream_detections

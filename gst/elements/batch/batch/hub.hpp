@@ -1,0 +1,145 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <memory>
+
+#include "gst/elements/batch/batch/clock_wait.hpp"
+#include "gst/elements/batch/batch/queue.hpp"
+
+namespace cudatensor::gst {
+
+/// Where cudabatch's threads meet: a BatchQueue behind a lock, and who waits there for whom. It
+/// knows nothing of pads, and calls nothing outside while it holds its lock.
+class BatchHub {
+ public:
+  struct Counts {
+    uint64_t received = 0;
+    uint64_t dropped = 0;
+  };
+
+  /// One source's place at the hub.
+  class Source {
+   public:
+    explicit Source(int source_id) : id(source_id) {}
+
+    const int id;
+
+   private:
+    friend class BatchHub;
+
+    bool flushing = true;
+    bool waits_for_room = false;
+    std::condition_variable_any room;
+    struct {
+      bool awaits_flush = false;  // A flushing seek has gone upstream.
+      std::optional<bool> is_live;
+      Counts counts;
+    } state{};
+  };
+
+  // The application's thread.
+
+  /// A `batch_size` of 0 becomes the number of sources when the first frame arrives.
+  void start(int batch_size);
+  void stop();
+  void set_rules(int max_queue, GstClockTime timeout);
+  void set_clock(const RunningClock& running);
+
+  /// Null if the pad's name holds no id, or one that is in use.
+  std::shared_ptr<Source> add(const char* pad_name);
+  void remove(const Source& source);
+  std::map<int, Counts> counts();
+
+  /// For how long a batch may wait, if any source is live.
+  std::optional<GstClockTime> live_timeout();
+
+  // Each source's thread.
+
+  void set_live(Source& source, bool is_live);
+  void set_flushing(Source& source, bool flushing);
+  void begin_stream(const Source& source);
+  void end_stream(const Source& source);
+  void note_segment(GstClockTime stream_time);
+
+  struct Arrival {
+    GstClockTime time;
+    bool is_of_file;
+    std::optional<size_t> most_frames;  ///< That the element can come to hold, if that is new.
+  };
+  Arrival note_arrival(Source& source);
+  void note_drop(Source& source);
+
+  /// A file waits here for room. A camera loses its oldest frame instead.
+  GstFlowReturn enqueue(Source& source, BatchQueue::Entry entry);
+
+  // The task.
+
+  struct Segment {
+    int batch_size;
+    GstClockTime stream_time;
+  };
+  struct Step {
+    BatchQueue::Next next;           ///< Never a wait.
+    std::optional<Segment> segment;  ///< To be sent first.
+  };
+
+  /// Blocks until something is due. None during a flush, or once the flow has stopped.
+  std::optional<Step> next();
+
+  /// Lets frames in, or turns them away.
+  void set_running(bool running);
+
+  /// Downstream has refused a batch so, and from now on the sources are told.
+  void refuse(GstFlowReturn flow);
+
+  // Flushes. Downstream sees one for a seek, from the first source's start to the last one's end. A
+  // flush of some sources alone only drops what they have queued.
+
+  /// False if that seek has been seen. Otherwise end_seek() must follow for each source.
+  bool begin_seek(guint32 seqnum, bool flushes, const std::vector<Source*>& sources);
+  void end_seek(Source& source);
+
+  /// Returns whether downstream must flush too. Once the task has paused, call restart().
+  bool begin_flush(Source& source, guint32 seqnum);
+  void restart();
+  void end_flush(Source& source);
+
+  /// The sequence number of downstream's flush, if that ends now.
+  std::optional<guint32> take_ended_flush();
+
+ private:
+  using Lock = std::unique_lock<BriefMutex>;
+  using SteadyClock = std::chrono::steady_clock;
+
+  /// Makes the edit under the lock, and wakes whoever waits for one.
+  template <class Edit>
+  void change(const Edit& edit);
+
+  GstFlowReturn flow_for(const Source& source) const;
+  bool may_go_on(const Source& source) const;
+  void wait_out_burst(Lock& lock, Source& source);
+  void wait_until_needed(Lock& lock, Source& source);
+  void wait_for_sources(Lock& lock, GstClockTime until);
+  std::vector<std::shared_ptr<Source>> sources_to_wake();
+
+  BriefMutex mutex_;
+  ClockWait task_wait_;
+  std::map<int, std::shared_ptr<Source>> sources_;
+  BatchQueue queue_;
+  struct State {
+    bool is_started = false;
+    int batch_size = 0;
+    size_t most_frames = 0;
+    RunningClock running;
+    SteadyClock::time_point busy_since;
+    GstFlowReturn flow = GST_FLOW_FLUSHING;  // What the sources are told.
+    std::optional<guint32> flush;  // The sequence number of a flush that downstream is in.
+    guint32 seek_seqnum = GST_SEQNUM_INVALID;
+    bool needs_segment = true;
+    GstClockTime stream_time = 0;
+  } state_;
+};
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "gst/elements/base/input.hpp"
+#include "gst/elements/batch/batch/outlet.hpp"
+#include "gst/elements/batch/batch/stall_watch.hpp"
+#include "gst/elements/batch/batch/thinner.hpp"
+
+namespace cudatensor::gst {
+
+/// What all of cudabatch's sources use.
+struct BatchParts {
+  const Element& owner;
+  Compute& compute;
+  BatchHub& hub;
+  StallWatch& stalls;
+  BatchOutlet& outlet;
+};
+
+/// One source's way into the hub. It identifies, thins and uploads each frame on that source's own
+/// thread.
+class BatchInlet {
+ public:
+  BatchInlet(GstPad* pad, std::shared_ptr<BatchHub::Source> source, const BatchParts& parts)
+      : pad_(pad), source_(std::move(source)), parts_(parts), stream_{InputStream(pad)} {}
+
+  BatchHub::Source& source() const { return *source_; }
+
+  /// As if nothing had arrived yet. The streaming thread must not be running.
+  void reset() { stream_ = {InputStream(pad_)}; }
+
+  /// An empty `name` is the default, and a `max_rate` of 0 takes every frame.
+  GstFlowReturn receive(Ref<GstBuffer> buffer, const std::string& name, double max_rate);
+  void handle(Ref<GstEvent> event);
+
+  /// Asks upstream, and tells the hub and the watch. None unless the source answers as live. Any
+  /// thread may call it.
+  std::optional<GstClockTime> latency_if_live();
+
+ private:
+  GstClockTime note_arrival(const Slot& slot, bool is_first);
+  bool is_thinned_out(BatchQueue::Entry& entry, double max_rate);
+  void keep(VideoFrame& frame);
+
+  GstPad* const pad_;
+  const std::shared_ptr<BatchHub::Source> source_;
+  const BatchParts parts_;
+  struct Stream {
+    InputStream input;
+    Thinner thinner;
+    bool has_thinned = false;  // Since the last frame that passed.
+    bool has_asked_if_live = false;
+  } stream_;
+};
+
+}  // namespace cudatensor::gst

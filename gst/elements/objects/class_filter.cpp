@@ -1,0 +1,33 @@
+#include "gst/elements/objects/class_filter.hpp"
+
+#include <algorithm>
+
+#include "gst/core/ref.hpp"
+#include "gst/core/text.hpp"
+
+namespace cudatensor::gst {
+
+ClassFilter::ClassFilter(const char* property, const std::string& text) {
+  for (const std::string& part : split_list(text)) {
+    require(!part.empty(), property, " is \"", text, "\", in which a class is empty");
+    Entry& entry = entries_.emplace_back(Entry{part});
+    if (gint64 number = 0;
+        g_ascii_string_to_signed(part.c_str(), 10, 0, G_MAXINT, &number, nullptr))
+      entry.number = static_cast<int>(number);
+  }
+}
+
+bool ClassFilter::passes(std::optional<int> class_id, const SharedText& label) const {
+  return entries_.empty() || std::ranges::any_of(entries_, [&](const Entry& entry) {
+           return (class_id && entry.number == class_id) || (label && entry.text == *label);
+         });
+}
+
+std::optional<std::string> ClassFilter::stranger_to(const Labels& labels) const {
+  for (const auto& [text, number] : entries_) {
+    if (!number && (!labels || std::ranges::find(*labels, text) == labels->end())) return text;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cudatensor::gst
