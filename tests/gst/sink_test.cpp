@@ -55,7 +55,7 @@ TEST_P(Sink, WritesOneLineForEachValidSlot) {
   last.erase("time");
   EXPECT_EQ(last,
             json::parse(R"({"source":0,"name":"gäte\"1","frame":2,"discont":false,"pts":400000000,
-    "size":[16,8],"content":[0,2,8,4],"to_frame":[2,0,0,0,2,-4],
+    "position":400000000,"size":[16,8],"content":[0,2,8,4],"to_frame":[2,0,0,0,2,-4],
     "stats.count":[32,32,32],"stats.sum":[32,96,64],"stats.sumsq":[32,288,128],"stats.mean":[1,3,2],
     "stats.std":[0,0,0],"stats.min":[1,3,2],"stats.max":[1,3,2],"stats.argmin":[16,16,16],
     "stats.argmax":[16,16,16],"argsort.values":[3,2,1],"argsort.indices":[1,2,0]})"));
@@ -70,7 +70,7 @@ TEST_P(Sink, NumbersRowsOnAndWritesWhatIsUnknownAsNull) {
   last.erase("time");
   EXPECT_EQ(last,
             json::parse(R"({"source":0,"name":null,"frame":3,"discont":false,"pts":null,"size":null,
-    "content":null,"to_frame":null,"argsort.labels":[null,"null"],"payload":[4,3]})"));
+    "position":null,"content":null,"to_frame":null,"argsort.labels":[null,"null"],"payload":[4,3]})"));
 }
 
 TEST_P(Sink, NumbersRoundTrip) {
@@ -99,7 +99,7 @@ TEST_P(Sink, RegionsAndTheirFrameGetLinesOfTheirOwn) {
       rgb, {frame});
   ASSERT_EQ(lines().size(), 2);
   EXPECT_TRUE(lines()[0].contains("stats.mean") && !lines()[0].contains("region"));
-  EXPECT_EQ(lines()[1]["region"], json::parse(R"({"id":9,"rect":[1,2,3,4]})"));
+  EXPECT_EQ(lines()[1]["region"], json::parse(R"({"id":9,"rect":[1,2,3,4],"label":"face"})"));
 }
 
 TEST_P(Sink, AppendsAfterALineThatWasCutShort) {
@@ -167,7 +167,7 @@ TEST_P(Sink, AFullDiskIsAnErrorAndLeavesWholeRecords) {
                   FailsWith(name + ": File too large"));
     }
   }
-  EXPECT_EQ(lines().size(), 6);
+  EXPECT_EQ(lines().size(), 4);
   EXPECT_EQ(header_of("x.npy").shape, (Shape{92, 2}));
   EXPECT_EQ(header_of("x.npy").file_size(), std::filesystem::file_size(temporary("x.npy")));
 }

@@ -34,6 +34,7 @@ CLIPS = {
     "interlaced.h264": 250 * [(320, 240)],
     "nasa_709_limited_h264.mp4": 325 * [(320, 180)],
     "odd_161x121_vp9.webm": 30 * [(161, 121)],
+    "people.mp4": 1394 * [(768, 432)],
     "phone_rot90_10bit_hlg_hevc.mp4": 77 * [(1920, 1080)],  # Its edit list hides 9 more.
     "res_change.h264": 49 * [(848, 464)] + 47 * [(424, 232)],
 }

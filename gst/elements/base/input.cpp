@@ -15,6 +15,7 @@ std::span<const VideoFrame> Input::frames() const {
 
 SlotTable Input::frame_slots() const {
   if (frame_) return make_table({frame_->slot});
+  if (is_batch()) frames_of(buffer());  // It throws if the buffer is not what its caps say.
   return is_plain_bytes() ? nullptr : gst::frame_slots(buffer());
 }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self, SupportsFloat, overload
 
@@ -87,7 +87,7 @@ class Slot:
     to_frame: tuple[float, float, float, float, float, float] | None
     """Takes (x, y) of the image to (ax + by + c, dx + ey + f) of the frame."""
     region: Region | None
-    position: int | None = None
+    position: int | None = field(default=None, compare=False)
     """The frame's place in its file, in nanoseconds from the first frame that is shown."""
 
     @overload

@@ -33,7 +33,7 @@ def test_objects_come_back_as_records(backend):
     def callback(batch):
         assert batch.objects == ([], [], [])
         detect(batch)
-        assert batch.objects == (FOUND, [], FOUND)
+        assert batch.objects == tuple([] if slot.frame % 2 else FOUND for slot in batch.slots)
 
     batch = first_batch(callback, to_levels(backend, 3))
     assert batch.objects == (FOUND, [], FOUND)
