@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "gst/core/memory.hpp"
+#include "gst/core/upstream_detections.hpp"
 #include "gst/core/upstream_tensors.hpp"
 #include "gst/core/value_meta.hpp"
 
@@ -207,12 +208,14 @@ void copy_description(GstBuffer* from, GstBuffer* to, Kept kept) {
     if (meta->info->transform_func != nullptr)
       meta->info->transform_func(to, meta, from, copy, &whole);
   }
+  upstream_detections::complete_copy(from, to);
   upstream_tensors::complete_copy(from, to);
 }
 
 Ref<GstBuffer> with_writable_meta(Ref<GstBuffer> buffer) {
   if (gst_buffer_is_writable(buffer.get())) return buffer;
   Ref copy(gst_buffer_copy(buffer.get()));
+  upstream_detections::complete_copy(buffer.get(), copy.get());
   upstream_tensors::complete_copy(buffer.get(), copy.get());
   // A pool discards a buffer that comes back while its memory is shared, and allocates another. So
   // the copy holds the original until it has let go of the memory.

@@ -1,6 +1,7 @@
 #include "gst/core/upstream_detections.hpp"
 
 #include <gst/analytics/analytics.h>
+#include <gst/video/video.h>
 
 namespace cudatensor::gst::upstream_detections {
 
@@ -32,6 +33,18 @@ void add(GstBuffer* frame, GQuark type, const Rect& rect, const Object& object) 
   gst_analytics_relation_meta_add_tracking_mtd(meta, object.track, GST_CLOCK_TIME_NONE, &track);
   gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, detection.id,
                                            track.id);
+}
+
+// They do survive being scaled, so they are scaled by 1.
+void complete_copy(GstBuffer* from, GstBuffer* to) {
+  auto* whole = reinterpret_cast<GstMeta*>(gst_buffer_get_analytics_relation_meta(from));
+  auto* copied = reinterpret_cast<GstMeta*>(gst_buffer_get_analytics_relation_meta(to));
+  if (whole == nullptr || copied == nullptr || read(to).size() == read(from).size()) return;
+  gst_buffer_remove_meta(to, copied);
+  GstVideoInfo any;
+  gst_video_info_set_format(&any, GST_VIDEO_FORMAT_GRAY8, 1, 1);
+  GstVideoMetaTransform same{&any, &any};
+  whole->info->transform_func(to, whole, from, gst_video_meta_transform_scale_get_quark(), &same);
 }
 
 }  // namespace cudatensor::gst::upstream_detections

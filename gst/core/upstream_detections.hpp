@@ -13,4 +13,7 @@ std::vector<Region> read(GstBuffer* frame);
 /// With its track, if it has one. The buffer must be writable.
 void add(GstBuffer* frame, GQuark type, const Rect& rect, const Object& object);
 
+/// Call it after copying all of a buffer's meta: 1.28.0 to 1.28.2 leave the detections behind.
+void complete_copy(GstBuffer* from, GstBuffer* to);
+
 }  // namespace cudatensor::gst::upstream_detections

@@ -6,4 +6,6 @@ std::vector<Region> read(GstBuffer* /*frame*/) { return {}; }
 
 void add(GstBuffer* /*frame*/, GQuark /*type*/, const Rect& /*rect*/, const Object& /*object*/) {}
 
+void complete_copy(GstBuffer* /*from*/, GstBuffer* /*to*/) {}
+
 }  // namespace cudatensor::gst::upstream_detections

@@ -31,7 +31,7 @@ TEST_P(Detections, AreRegionsAndCountOnce) {
     add(frame, "thing", {0, 1, 2, 1});
     add(frame, "face", {-1, 4, 3, 1});
   };
-  for (const char* batch : {"", "cudabatch ! "}) {
+  for (const char* batch : {"", "cudabatch ! ", "cudabatch ! cudaunbatch ! "}) {
     const auto lines = lines_of(concat("identity name=model ! ", batch, cut),
                                 {ramp({{0, 1, 2, 1}})}, mark, "tensors=image");
     EXPECT_THAT(column(lines, "/image/0/0"), Is("[[10, 11], [40, 41]]"));
