@@ -159,6 +159,7 @@ class Soak : public BackendTest {};
 TEST_ON_BOTH_BACKENDS(Soak);
 
 TEST_P(Soak, MemoryThreadsAndDescriptorsStayFlatWhileCamerasComeAndGo) {
+  SKIP_WITHOUT_ELEMENT("openh264enc");
   const std::chrono::seconds length(rounds("CUDATENSOR_SOAK_SECONDS", 5));
   Site site(GetParam());
   const Clock::time_point start = Clock::now();
