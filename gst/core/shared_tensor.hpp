@@ -67,12 +67,13 @@ struct SharedTensor {
   int64_t slot_count() const { return slots ? std::ssize(*slots) : in_rows(type.shape)[0]; }
 
   Slot slot(int64_t row) const {
-    if (slots) return (*slots)[row];
     static const Slot unknown;
-    Slot numbered = first_slot ? *first_slot : unknown;
-    numbered.frame += row;
-    numbered.discont &= row == 0;
-    return numbered;
+    Slot own = slots ? (*slots)[row] : first_slot ? *first_slot : unknown;
+    if (!slots) {
+      own.frame += row;
+      own.discont &= row == 0;
+    }
+    return own;
   }
 
   /// Its table, or else a list of as many slots as a table can have.
@@ -98,7 +99,7 @@ struct SharedTensor {
 
   /// Blocks until the tensor is on the host.
   AnyConstTensor host_view() const {
-    return {storage->host_data() + offset, type.dtype, type.shape};
+    return {storage->host_data(offset, type.bytes()), type.dtype, type.shape};
   }
 
   /// The rows of a view of this tensor that are valid slots.

@@ -81,17 +81,32 @@ std::vector<std::string> read_lines(const std::string& path) {
 
 std::string without_password(std::string uri) {
   // By hand, because a parser refuses the unescaped characters that passwords often hold.
-  const size_t scheme_end = uri.find("://");
-  if (scheme_end == std::string::npos || uri.starts_with("file:")) return uri;
+  if (uri.starts_with("file:") || (uri.starts_with('/') && !uri.starts_with("//"))) return uri;
+  const size_t first_colon = uri.find(':');
+  const bool has_scheme = first_colon != std::string::npos && uri[first_colon + 1] == '/' &&
+                          uri.find(':', first_colon + 1) < uri.rfind('@');
+  const bool is_whole = uri.find("://") == first_colon && first_colon != std::string::npos;
   // Many cameras take it as a parameter, in the query or even the path.
   static GRegex* const parameter =
       g_regex_new("(pas|pass|passwd|password|passphrase|pwd?|secret|token)=[^&]*",
                   GRegexCompileFlags(G_REGEX_CASELESS | G_REGEX_RAW), GRegexMatchFlags{}, nullptr);
-  const size_t colon = uri.find(':', scheme_end + 3);
+  const size_t colon = has_scheme || is_whole ? uri.find(':', first_colon + 1) : first_colon;
   const size_t at = uri.rfind('@');
   if (at != std::string::npos && colon < at) uri.erase(colon, at - colon);
   return take_string(
       g_regex_replace(parameter, uri.c_str(), -1, 0, "\\1=", GRegexMatchFlags{}, nullptr));
+}
+
+std::string without_passwords(std::string_view text) {
+  std::string censored;
+  // A word starts after any spaces and opening quotes.
+  for (size_t start = 0; (start = text.find_first_not_of(" \t\n\"'(")) != std::string_view::npos;) {
+    const size_t end = std::min(text.find_first_of(" \t\n", start), text.size());
+    censored += text.substr(0, start);
+    censored += without_password(std::string(text.substr(start, end - start)));
+    text.remove_prefix(end);
+  }
+  return censored += text;
 }
 
 std::string printable(std::string_view text) {

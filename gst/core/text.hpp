@@ -23,8 +23,11 @@ std::optional<Rect> parse_rect(const char* property, std::string_view text);
 /// FileError if it cannot be read or is not text.
 std::vector<std::string> read_lines(const std::string& path);
 
-/// The URI with any password taken out.
+/// The URI with any password taken out, even if its scheme is mistyped or missing.
 std::string without_password(std::string uri);
+
+/// The same for each word of a message.
+std::string without_passwords(std::string_view text);
 
 /// One line of UTF-8, for a message or a log: control characters and stray bytes become \xNN.
 std::string printable(std::string_view text);

@@ -1,9 +1,11 @@
-// Warnings that would otherwise come from each element, or with each buffer.
+// Warnings on the bus, most of which would otherwise come from each element or with each buffer.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "gst/core/ref.hpp"
+#include "gst/core/text.hpp"
 
 namespace cudatensor::gst {
 
@@ -20,13 +22,31 @@ inline bool is_first_warning(GstElement* element, const char* topic) {
                                GINT_TO_POINTER(1), nullptr, nullptr);
 }
 
+inline void warn(GstElement* element, const std::string& text) {
+  GST_ELEMENT_WARNING(element, STREAM, FAILED, ("%s", printable(text).c_str()), (nullptr));
+}
+
 inline void warn_of_no_source(GstElement* element, const std::string& tensor) {
   if (!is_first_warning(element, "cudatensor-no-source")) return;
-  GST_ELEMENT_WARNING(element, STREAM, FORMAT,
-                      ("the rows of \"%s\" match neither the batch nor its valid slots, so they "
-                       "belong to no source; name their slots when you attach it",
-                       take_string(g_utf8_make_valid(tensor.c_str(), -1)).c_str()),
-                      (nullptr));
+  warn(element, "the rows of \"" + tensor +
+                    "\" match neither the batch nor its valid slots, so they belong to no source; "
+                    "name their slots when you attach it");
+}
+
+/// Warns if a frame's boxes all end within its first pixel. `edges_of` gives a box's right and
+/// bottom.
+template <class Boxes, class EdgesOf>
+void warn_of_unit_boxes(GstElement* element, const Boxes& boxes, const EdgesOf& edges_of) {
+  const auto is_unit = [&](const auto& box) {
+    const auto [right, bottom] = edges_of(box);
+    return right >= 0 && bottom >= 0 && right < 1.5 && bottom < 1.5;
+  };
+  if (boxes.empty() || !std::ranges::all_of(boxes, is_unit) ||
+      !is_first_warning(element, "cudatensor-unit-boxes"))
+    return;
+  warn(element,
+       "a frame's boxes all lie from 0 to 1, so they are probably shares of the picture; boxes are "
+       "in pixels, so multiply them by its width and height");
 }
 
 }  // namespace cudatensor::gst

@@ -252,6 +252,10 @@ typedef enum {
   GST_CUDA_TENSOR_EXPORT_UNORDERED,
   /* The bytes of get_host_data(), which waits for them. */
   GST_CUDA_TENSOR_EXPORT_ON_HOST,
+  /* As ON_STREAM, for a stream that may be destroyed before the deleter is called. The memory is
+   * reused once all work that its context has by then has ended; a thread of the library's waits
+   * for that. */
+  GST_CUDA_TENSOR_EXPORT_ON_BRIEF_STREAM,
 } GstCudaTensorExport;
 
 /* DLPack 1.0, flagged as read-only, and the struct from before it. Each holds the tensor until its
@@ -311,6 +315,35 @@ gboolean gst_cuda_tensor_set_objects(GstBuffer* buffer, guint frame, gsize n_obj
                                      const gfloat* boxes, const gfloat* scores,
                                      const gint32* classes, const gchar* const* labels,
                                      GError** error);
+
+/* ---- Sources ---- */
+
+/* Both may be called in any state and from several threads at once, but not from one of the
+ * pipeline's streaming threads, as in a probe or a synchronous bus handler. */
+
+/* An id above all that have been used. */
+#define GST_CUDA_TENSOR_NEXT_ID (-1)
+
+/* Feeds a cudabatch from a new cudaurisrc, which follows the pipeline's state. Gives the source's
+ * id, or -1. `name` may be NULL, for the URI. A URI that cannot be read is not a failure here: it
+ * gives an error on the bus later.
+ *
+ * When the source ends or fails, it is stopped, which frees its threads and files. */
+gint gst_cuda_tensor_add_source(GstElement* batch, const gchar* uri, const gchar* name, gint id,
+                                GError** error);
+
+/* The same for an element that you have made and set up, with one always pad named src. A floating
+ * reference is taken over. */
+gint gst_cuda_tensor_add_source_element(GstElement* batch, GstElement* source, const gchar* name,
+                                        gint id, GError** error);
+
+/* Stops a source that is a single element, and takes it out of the pipeline. It posts nothing more,
+ * and its frames that are on their way still arrive. It may have ended or failed before. */
+gboolean gst_cuda_tensor_remove_source(GstElement* batch, gint id, GError** error);
+
+/* For an error that has cost only one source, that source's id: the pipeline goes on without it.
+ * For any other message, -1. */
+gint gst_cuda_tensor_get_failed_source(GstMessage* message);
 
 /* ---- The application's CUDA context ---- */
 

@@ -5,6 +5,7 @@
 #include <gst/cudatensor/cudatensor.h>
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -281,6 +282,27 @@ inline void set_objects(GstBuffer* buffer, guint frame, const std::vector<Box>& 
   for (size_t i = 0; i < labels.size(); ++i) texts[i] = labels[i].c_str();
   call(gst_cuda_tensor_set_objects, buffer, frame, boxes.size(), edges.data(), scores.data(),
        classes.data(), texts.data());
+}
+
+/// Feeds a cudabatch from a file or a camera, and returns the source's id.
+inline int add_source(GstElement* batch, const std::string& uri, const char* name = nullptr,
+                      int id = GST_CUDA_TENSOR_NEXT_ID) {
+  return call(gst_cuda_tensor_add_source, batch, uri.c_str(), name, id);
+}
+
+inline int add_source(GstElement* batch, GstElement* source, const char* name = nullptr,
+                      int id = GST_CUDA_TENSOR_NEXT_ID) {
+  return call(gst_cuda_tensor_add_source_element, batch, source, name, id);
+}
+
+inline void remove_source(GstElement* batch, int id) {
+  call(gst_cuda_tensor_remove_source, batch, id);
+}
+
+/// The id of the source, if the message is an error that has cost only that.
+inline std::optional<int> failed_source(GstMessage* message) {
+  const int id = gst_cuda_tensor_get_failed_source(message);
+  return id >= 0 ? std::optional(id) : std::nullopt;
 }
 
 /// Makes a pipeline that is in NULL work in your CUcontext.

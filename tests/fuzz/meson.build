@@ -6,6 +6,7 @@ targets = {
   'properties': files(
     '../../gst/core/text.cpp',
     '../../gst/core/video_format.cpp',
+    '../../gst/elements/base/properties.cpp',
     '../../gst/elements/objects/class_filter.cpp',
     '../../gst/elements/resize/settings.cpp',
     '../../gst/elements/analyze/stats/settings.cpp',

@@ -181,7 +181,7 @@ TEST_P(Gate, TheRangeCanChangeWhilePlaying) {
 }
 
 TEST_P(Gate, WarnsThatHoldNeedsTimestamps) {
-  const auto pipeline = start("cudatensorgate hold=1");
+  const auto pipeline = start("cudatensorgate hold=1000000");
   push_slots(*pipeline, {{}, {.frame = 1}}, {1, 1});
   EXPECT_THAT(events_at_end(*pipeline), IsEmpty());
   EXPECT_THAT(pipeline->wait_for(GST_MESSAGE_WARNING), HasSubstr("without a running time"));

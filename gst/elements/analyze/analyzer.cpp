@@ -27,9 +27,8 @@ bool Analyzer::forward(Ref<GstEvent> event) {
   return ComputeFilter::forward(std::move(event));
 }
 
-GstFlowReturn Analyzer::process(Input input) {
+GstFlowReturn Analyzer::process(Input& input) {
   const AnalyzerSettings& settings = refresh_settings();
-  require(!settings.tensor_id.empty(), "tensor-id is empty; the results need a name");
   Job job(engine(), sink_pad_);
   std::vector<SharedTensor> results = analyze(operand(input, settings.tensor, job), job);
   job.finish();

@@ -22,6 +22,8 @@ struct AnalyzerSettings : ComputeSettings {
     table.add("post-messages", &AnalyzerSettings::post_messages,
               "Also post each slot's results on the bus, which waits for the GPU");
   }
+
+  void check() const { require(!tensor_id.empty(), "tensor-id is empty; the results need a name"); }
 };
 
 /// Any stream in, and the same stream out with results attached.
@@ -36,7 +38,7 @@ class Analyzer : public ComputeFilter {
  protected:
   bool forward(Ref<GstEvent> event) override;
 
-  /// Takes a snapshot of the settings for the next buffer. Throws if they are wrong.
+  /// Takes a snapshot of the settings for the next buffer.
   virtual const AnalyzerSettings& refresh_settings() = 0;
 
   /// Returns the results, with names that lack the prefix.
@@ -51,7 +53,7 @@ class Analyzer : public ComputeFilter {
   static int resolve_axis(int axis, const Shape& shape);
 
  private:
-  GstFlowReturn process(Input input) override;
+  GstFlowReturn process(Input& input) override;
 
   Report messages_;
 };

@@ -28,6 +28,7 @@ struct ArgsortSettings : AnalyzerSettings {
                                {{Order::ascending, "ascending", "Smallest first"},
                                 {Order::descending, "descending", "Largest first"}}));
     table.add("k", &S::k, "Keep the first k of each row, sorted (0, or more than the row: all)");
+    table.range(0);
     table.add("nan", &S::nan, "Where NaN goes",
               enum_type<NanPlace>("GstCudaArgsortNan",
                                   {{NanPlace::greatest, "greatest", "Above infinity, as in torch"},
@@ -36,15 +37,20 @@ struct ArgsortSettings : AnalyzerSettings {
     table.add("labels", &S::labels,
               "A UTF-8 text file with one label a line, which names the indices");
   }
-};
 
-Labels check_and_read_labels(const ArgsortSettings& settings) {
-  require(settings.k >= 0, "k is ", settings.k, "; it must be 0 or more");
-  if (settings.labels.empty()) return nullptr;
-  auto labels = std::make_shared<const std::vector<std::string>>(read_lines(settings.labels));
-  if (labels->empty()) throw FileError(concat("the labels file ", settings.labels, " is empty"));
-  return labels;
-}
+  Labels read_labels() const {
+    if (labels.empty()) return nullptr;
+    auto lines = std::make_shared<const std::vector<std::string>>(read_lines(labels));
+    if (lines->empty()) throw FileError(concat("the labels file ", labels, " is empty"));
+    return lines;
+  }
+
+  void check() const {
+    AnalyzerSettings::check();
+    require(axis != 0, "axis is 0, which is the slot axis; choose a later one");
+    read_labels();
+  }
+};
 
 class Argsort final : public Analyzer, public Configured<ArgsortSettings> {
  public:
@@ -57,6 +63,7 @@ class Argsort final : public Analyzer, public Configured<ArgsortSettings> {
 
   void start() override {
     labels_ = {};
+    has_warned_ = false;
     refresh_settings();
     Analyzer::start();
   }
@@ -65,7 +72,7 @@ class Argsort final : public Analyzer, public Configured<ArgsortSettings> {
   ComputeSettings compute_settings() const override { return *settings(); }
 
   const AnalyzerSettings& refresh_settings() override {
-    labels_.update(settings(), check_and_read_labels);
+    labels_.update(settings(), std::mem_fn(&Settings::read_labels));
     return labels_.settings();
   }
 
@@ -91,6 +98,7 @@ class Argsort final : public Analyzer, public Configured<ArgsortSettings> {
             {settings.order, axis, settings.nan, settings.softmax}, job.stream());
 
     if (labels_.value()) {
+      check_label_count(shape[axis]);
       SharedTensor named = results[1];
       named.name = "labels";
       named.labels = labels_.value();
@@ -99,7 +107,17 @@ class Argsort final : public Analyzer, public Configured<ArgsortSettings> {
     return results;
   }
 
+  void check_label_count(int64_t row) {
+    const int64_t count = std::ssize(*labels_.value());
+    if (count == row || std::exchange(has_warned_, true)) return;
+    warn(element(),
+         concat("the labels file ", labels_.settings().labels, " has ", count,
+                " labels, and a row has ", row, " items; it is probably for another model",
+                std::abs(count - row) == 1 ? ", or only one of them has a background class" : ""));
+  }
+
   Derived<Settings, Labels> labels_;
+  bool has_warned_ = false;
 };
 
 }  // namespace

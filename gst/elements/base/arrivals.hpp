@@ -24,6 +24,9 @@ class Arrivals {
   /// The slot of a frame, or of the first of a plain tensor's `rows`.
   Slot identify(GstBuffer* buffer, int64_t rows = 1);
 
+  /// That of the frames that have no stamp.
+  const SharedText& name();
+
   const GstSegment& segment() const { return segment_; }
 
   /// None outside the segment, or if that does not count time.
@@ -37,7 +40,6 @@ class Arrivals {
     std::optional<GstClockTime> origin;  // The stream time of its first frame.
   };
 
-  const SharedText& name();
   std::optional<int64_t> position(GstClockTime pts);
 
   GstPad* pad_;

@@ -16,6 +16,26 @@ bool suits(GstContext* context, int device_id) {
          (device_id < 0 || offered == static_cast<guint>(device_id));
 }
 
+// The GPU that our elements in the pipeline were given; -1 if that is none, or more than one. Sinks
+// open first, so an element cannot wait for the one that was given it to announce its context.
+int named_device(GstElement* element) {
+  const Ref<GstObject> pipeline = pipeline_of(element);
+  if (!GST_IS_BIN(pipeline.get())) return -1;
+  std::set<int> ids;
+  const auto note = [](const GValue* item, gpointer data) noexcept {
+    auto* other = static_cast<GObject*>(g_value_get_object(item));
+    int id = -1;
+    if (Settable::of(other) != nullptr &&
+        g_object_class_find_property(G_OBJECT_GET_CLASS(other), "cuda-device-id") != nullptr)
+      g_object_get(other, "cuda-device-id", &id, nullptr);
+    if (id >= 0) static_cast<std::set<int>*>(data)->insert(id);
+  };
+  GstIterator* all = gst_bin_iterate_recurse(GST_BIN(pipeline.get()));
+  while (gst_iterator_foreach(all, note, &ids) == GST_ITERATOR_RESYNC) gst_iterator_resync(all);
+  gst_iterator_free(all);
+  return ids.size() == 1 ? *ids.begin() : -1;
+}
+
 }  // namespace
 
 GType ComputeSettings::backend_type() {
@@ -29,13 +49,13 @@ GType ComputeSettings::backend_type() {
 void Compute::open(const ComputeSettings& settings) {
   const std::pair wanted(settings.backend, settings.cuda_device_id);
   if (opened_with_ == wanted) return;
-  require(settings.cuda_device_id >= -1, "cuda-device-id is ", settings.cuda_device_id,
-          "; it must be -1 or more");
   close();
   if (settings.backend != Backend::cpu) {
     try {
-      Ref<GstContext> context = find_context(settings.cuda_device_id);
-      if (!context) context = announce_primary_context(settings.cuda_device_id);
+      const int id =
+          settings.cuda_device_id >= 0 ? settings.cuda_device_id : named_device(element());
+      Ref<GstContext> context = find_context(id);
+      if (!context) context = announce_primary_context(id);
       device_ = device_of(context.get());
       const std::lock_guard lock(mutex_);
       context_ = context;

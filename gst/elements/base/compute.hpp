@@ -25,6 +25,7 @@ struct ComputeSettings {
     table.add("backend", &ComputeSettings::backend, "Where the work runs", backend_type());
     table.add("cuda-device-id", &ComputeSettings::cuda_device_id,
               "The GPU to use (-1: that of the pipeline's other CUDA elements, else the first)");
+    table.range(-1);
     table.add("max-memory", &ComputeSettings::max_memory,
               "The bytes that the output pool may grow to; it holds two outputs at least. At the "
               "bound the element waits for downstream");

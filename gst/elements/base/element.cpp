@@ -11,17 +11,27 @@ GstStateChangeReturn Element::change_state(GstStateChange change, GstElementClas
     return change != when || guard([&] { (this->*step)(); }) == GST_FLOW_OK;
   };
   const bool may_change = run(GST_STATE_CHANGE_NULL_TO_READY, &Element::open) &&
-                          run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::start) &&
+                          run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::begin_run) &&
                           run(GST_STATE_CHANGE_PAUSED_TO_PLAYING, &Element::play);
   const GstStateChangeReturn result =
       may_change ? parent->change_state(element(), change) : GST_STATE_CHANGE_FAILURE;
   // An element that stays in READY is never asked to stop.
-  if (result == GST_STATE_CHANGE_FAILURE) run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::stop);
+  if (result == GST_STATE_CHANGE_FAILURE) run(GST_STATE_CHANGE_READY_TO_PAUSED, &Element::end_run);
   // The way down always succeeds, so that a pipeline can be disposed of after any error.
   run(GST_STATE_CHANGE_PLAYING_TO_PAUSED, &Element::pause);
-  run(GST_STATE_CHANGE_PAUSED_TO_READY, &Element::stop);
+  run(GST_STATE_CHANGE_PAUSED_TO_READY, &Element::end_run);
   run(GST_STATE_CHANGE_READY_TO_NULL, &Element::close);
   return result;
+}
+
+void Element::begin_run() {
+  Configuration::of(element()).begin_run();
+  start();
+}
+
+void Element::end_run() {
+  Configuration::of(element()).end_run();
+  stop();
 }
 
 GstPad* Element::make_pad(const char* template_name, const char* name) {

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #include "gst/core/ref.hpp"
-#include "gst/elements/base/properties.hpp"
+#include "gst/elements/base/configured.hpp"
 
 namespace cudatensor::gst {
 
@@ -116,6 +116,8 @@ class Element {
 
  private:
   GstFlowReturn report_exception() const noexcept;
+  void begin_run();
+  void end_run();
 
   Self self_;
 };
@@ -155,6 +157,7 @@ class ElementType {
     object_class->constructed = [](GObject* object) noexcept {
       G_OBJECT_CLASS(parent_)->constructed(object);
       reinterpret_cast<Instance*>(object)->object = new T(Self{GST_ELEMENT(object), category_});
+      of(object).belong_to(GST_OBJECT(object));
     };
     object_class->finalize = [](GObject* object) {
       delete &of(object);

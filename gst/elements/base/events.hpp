@@ -11,7 +11,7 @@ namespace cudatensor::gst {
 
 /// Holds as much as its sender knows.
 struct SourceEvent {
-  const char* event;  ///< opened, closed, stalled, resumed, disconnected or connected.
+  const char* event;  ///< opened, closed, stalled, resumed, ended, disconnected or connected.
   std::optional<int> source;
   SharedText name;
   std::optional<double> value;

@@ -15,13 +15,27 @@ Filter::Filter(const Self& self)
   }
 }
 
-void Filter::start() { input_ = InputStream(sink_pad_); }
+void Filter::start() {
+  input_ = InputStream(sink_pad_);
+  configuration_ = &Configuration::of(element());
+}
 
 GstFlowReturn Filter::chain(GstPad* /*pad*/, Ref<GstBuffer> buffer) {
   if (is_gap(buffer.get())) return skip(buffer.get());
   const TraceRange range(gst_debug_category_get_name(category()));
   GST_CAT_LOG_OBJECT(category(), element(), "processing %" GST_PTR_FORMAT, buffer.get());
-  return process(input_.receive(std::move(buffer)));
+  Input input = input_.receive(std::move(buffer));
+  const uint64_t trial = configuration_->trial();
+  try {
+    const GstFlowReturn flow = process(input);
+    if (trial != 0) configuration_->pass(trial);
+    return flow;
+  } catch (const CudaError&) {
+    throw;
+  } catch (const Error& error) {
+    if (input.buffer() == nullptr || !configuration_->fail_trial(error.what())) throw;
+  }
+  return process(input);
 }
 
 GstFlowReturn Filter::skip(GstBuffer* buffer) {

@@ -17,8 +17,9 @@ class Filter : public Element {
   void start() override;
 
  protected:
-  /// Pushes whatever comes of one buffer.
-  virtual GstFlowReturn process(Input input) = 0;
+  /// Pushes whatever comes of one buffer. If it throws while new settings are on trial, it is
+  /// called again with the old ones.
+  virtual GstFlowReturn process(Input& input) = 0;
 
   /// Gets each serialized event after the input has taken note of it.
   virtual bool forward(Ref<GstEvent> event);
@@ -40,6 +41,7 @@ class Filter : public Element {
   bool handle(GstPad* pad, Ref<GstEvent> event);
 
   InputStream input_;
+  Configuration* configuration_ = nullptr;
 };
 
 /// A filter with an engine.

@@ -49,8 +49,14 @@ SharedTensor Input::with_slots(SharedTensor tensor) const {
 
 std::optional<Objects> Input::objects() const {
   if (!has_objects(buffer())) return std::nullopt;
-  return read_objects(buffer(),
-                      is_plain_bytes() ? with_slots(*tensor_).listed_slots() : frame_slots());
+  std::optional<Objects> objects = read_objects(
+      buffer(), is_plain_bytes() ? with_slots(*tensor_).listed_slots() : frame_slots());
+  for (const std::vector<Object>& list : objects->lists) {
+    warn_of_unit_boxes(GST_PAD_PARENT(pad_), list, [](const Object& object) {
+      return std::pair(object.box.right, object.box.bottom);
+    });
+  }
+  return objects;
 }
 
 bool Input::continues() const {

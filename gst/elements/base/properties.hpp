@@ -6,9 +6,6 @@
 #include <cmath>
 #include <functional>
 #include <initializer_list>
-#include <memory>
-#include <mutex>
-#include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -34,8 +31,19 @@ GType enum_type(const char* name, std::initializer_list<Choice<Enum>> choices) {
   return g_enum_register_static(name, values);
 }
 
-/// Defaults are those of `Settings{}`. Numbers take any value here and are checked when they are
-/// used: GLib would only log one that is out of range, and the pipeline would run without it.
+/// A number whose range GLib shows and does not enforce. It would only log a value that is out of
+/// range, and the pipeline would run without it.
+GParamSpec* number_spec(const char* name, const char* blurb, int initial, GParamFlags flags);
+GParamSpec* number_spec(const char* name, const char* blurb, double initial, GParamFlags flags);
+void set_range(GParamSpec* spec, double least, double most);
+
+/// Throws, naming the property, if it has a range and the value is outside that.
+void check_range(const GParamSpec* spec, const GValue* value);
+
+/// Empty unless so few nanoseconds were probably meant as another unit.
+std::string doubt_nanoseconds(const char* name, uint64_t value);
+
+/// Defaults are those of `Settings{}`.
 template <class Settings>
 class PropertyTable {
  public:
@@ -44,6 +52,7 @@ class PropertyTable {
     std::function<void(Settings&, const GValue*)> set;
     std::function<void(const Settings&, GValue*)> get;
     std::function<void(const Settings& from, Settings& to)> copy;
+    bool is_in_nanoseconds = false;
   };
 
   static const std::vector<Property>& properties() {
@@ -62,16 +71,13 @@ class PropertyTable {
       bind(g_param_spec_boolean(name, name, blurb, initial, flags()), member, g_value_get_boolean,
            g_value_set_boolean);
     } else if constexpr (std::is_same_v<T, int>) {
-      bind(g_param_spec_int(name, name, blurb, G_MININT, G_MAXINT, initial, flags()), member,
-           g_value_get_int, g_value_set_int);
+      bind(number_spec(name, blurb, initial, flags()), member, g_value_get_int, g_value_set_int);
     } else if constexpr (std::is_same_v<T, uint64_t>) {
       bind(g_param_spec_uint64(name, name, blurb, 0, G_MAXUINT64, initial, flags()), member,
            g_value_get_uint64, g_value_set_uint64);
     } else if constexpr (std::is_same_v<T, double>) {
-      // NaN is outside every range, and only lax validation lets it reach our own check.
-      bind(g_param_spec_double(name, name, blurb, -HUGE_VAL, HUGE_VAL, initial,
-                               flags(G_PARAM_LAX_VALIDATION)),
-           member, g_value_get_double, g_value_set_double);
+      bind(number_spec(name, blurb, initial, flags()), member, g_value_get_double,
+           g_value_set_double);
     } else {
       bind(
           g_param_spec_string(name, name, blurb, or_null(initial), flags()), member,
@@ -93,7 +99,14 @@ class PropertyTable {
          g_value_get_flags, g_value_set_flags);
   }
 
-  /// Setting the property that was added last, even to its default, also sets this flag.
+  // These three concern the property that was added last.
+
+  void range(double least, double most = HUGE_VAL) {
+    set_range(properties_.back().spec, least, most);
+  }
+  void in_nanoseconds() { properties_.back().is_in_nanoseconds = true; }
+
+  /// Setting it, even to its default, also sets this flag.
   void note_when_set(bool Settings::*flag) {
     Property& last = properties_.back();
     last.set = [flag, set = last.set](Settings& settings, const GValue* value) {
@@ -114,9 +127,8 @@ class PropertyTable {
   }
   static const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
 
-  GParamFlags flags(int more = 0) const {
-    return static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | mutability_ |
-                                    more);
+  GParamFlags flags() const {
+    return static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | mutability_);
   }
 
   template <class T, class Owner, class Read, class Write>
@@ -132,83 +144,6 @@ class PropertyTable {
 
   std::vector<Property> properties_;
   int mutability_ = GST_PARAM_MUTABLE_PLAYING;
-};
-
-/// Holds an object's settings. If Settings has `preset_defaults()`, that supplies whatever the user
-/// has not set, in whichever order the properties come.
-template <class S>
-class Configured {
- public:
-  using Settings = S;
-
-  /// A snapshot, which is replaced, and never changed, when a property is set.
-  std::shared_ptr<const Settings> settings() const {
-    const std::lock_guard lock(mutex_);
-    return effective_;
-  }
-
-  void set_property(guint id, const GValue* value) {
-    const auto& properties = PropertyTable<Settings>::properties();
-    const std::lock_guard lock(mutex_);
-    properties[id - 1].set(given_, value);
-    given_ids_.insert(id);
-    Settings next = given_;
-    if constexpr (requires { given_.preset_defaults(); }) {
-      next = given_.preset_defaults();
-      for (const guint given : given_ids_) properties[given - 1].copy(given_, next);
-    }
-    effective_ = std::make_shared<const Settings>(std::move(next));
-  }
-
-  void get_property(guint id, GValue* value) const {
-    PropertyTable<Settings>::properties()[id - 1].get(*settings(), value);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  Settings given_;
-  std::set<guint> given_ids_;
-  std::shared_ptr<const Settings> effective_ = std::make_shared<const Settings>();
-};
-
-/// Throws, naming the property, unless its value is from `least` to `limit`.
-inline void check_range(const char* property, int value, int least, int limit) {
-  require(value >= least && value <= limit, property, " is ", value, "; it must be from ", least,
-          " to the limit of ", limit);
-}
-
-/// Gives a GObject class the properties of the Configured T that `Of` finds in each instance.
-template <class T, T& (*Of)(gpointer)>
-void expose_properties(GObjectClass* klass) {
-  klass->set_property = [](GObject* object, guint id, const GValue* value,
-                           GParamSpec* /*spec*/) noexcept { Of(object).set_property(id, value); };
-  klass->get_property = [](GObject* object, guint id, GValue* value,
-                           GParamSpec* /*spec*/) noexcept { Of(object).get_property(id, value); };
-  guint id = 0;
-  for (const auto& property : PropertyTable<typename T::Settings>::properties()) {
-    g_object_class_install_property(klass, ++id, property.spec);
-  }
-}
-
-/// What is worked out from the settings, such as parsed lists, kept until they change.
-template <class Settings, class Value>
-class Derived {
- public:
-  /// Returns whether the value had to be made again.
-  template <class Make>
-  bool update(std::shared_ptr<const Settings> settings, const Make& make) {
-    if (settings == settings_) return false;
-    value_ = make(*settings);
-    settings_ = std::move(settings);
-    return true;
-  }
-
-  const Settings& settings() const { return *settings_; }
-  const Value& value() const { return value_; }
-
- private:
-  std::shared_ptr<const Settings> settings_;
-  Value value_{};
 };
 
 }  // namespace cudatensor::gst

@@ -3,7 +3,6 @@
 #include "gst/core/caps.hpp"
 #include "gst/core/identity.hpp"
 #include "gst/core/meta.hpp"
-#include "gst/core/text.hpp"
 #include "gst/elements/base/events.hpp"
 #include "gst/elements/base/filter.hpp"
 #include "gst/elements/plugin.hpp"
@@ -34,11 +33,6 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
 
   using ComputeFilter::ComputeFilter;
 
-  void start() override {
-    state_.recipe.update(settings(), ResizeRecipe::from);
-    ComputeFilter::start();
-  }
-
   void stop() override {
     state_ = {};
     outlet_.reset();
@@ -48,11 +42,17 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
  private:
   ComputeSettings compute_settings() const override { return *settings(); }
 
-  GstFlowReturn process(Input input) override {
+  GstFlowReturn process(Input& input) override {
     const bool settings_changed = state_.recipe.update(settings(), ResizeRecipe::from);
     const std::optional<Objects> objects = recipe().regions ? input.objects() : std::nullopt;
     const std::vector<SlotView> views = slot_views(input.frames(), objects, recipe());
     if (objects) prepare_for(*objects, views.size());
+    if (recipe().regions) {
+      warn_of_unit_boxes(element(), views, [](const SlotView& view) {
+        const Rect& rect = view.region->rect;
+        return std::pair(int64_t{rect.x} + rect.width, int64_t{rect.y} + rect.height);
+      });
+    }
     if (gst_pad_check_reconfigure(source_pad_) || settings_changed || state_.input_changed)
       negotiate(input);
     switch (outlet_.format().kind) {
@@ -72,10 +72,8 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
         objects.labels || !std::ranges::all_of(objects.lists, std::ranges::empty);
     const auto stranger = recipe().regions->classes.stranger_to(objects.labels);
     if (!are_known || !stranger || std::exchange(state_.has_warned_of_class, true)) return;
-    GST_ELEMENT_WARNING(element(), STREAM, FAILED,
-                        ("roi-classes has \"%s\", which is not among the objects' labels",
-                         printable(*stranger).c_str()),
-                        (nullptr));
+    warn(element(),
+         concat("roi-classes has \"", *stranger, "\", which is not among the objects' labels"));
   }
 
   GstFlowReturn push_tensor(const Input& input, std::span<const SlotView> views) {

@@ -13,11 +13,14 @@ void describe_geometry(PropertyTable<ResizeSettings>& table) {
       "width", &S::width,
       "The output's width, up to 16384 (0: from downstream's caps, else from the height and the "
       "picture's shape, else the first frame's)");
+  table.range(0, kMaxSide);
   table.add("height", &S::height, "The output's height, up to 16384 (0: as for the width)");
+  table.range(0, kMaxSide);
   table.add("keep-ratio", &S::keep_ratio,
             "Fit the picture inside, by its display aspect ratio, and pad right and bottom");
   table.add("keep-center", &S::keep_center,
             "With keep-ratio: give left and top half of the padding, rounded down");
+  table.note_when_set(&S::keep_center_is_set);
   table.add("upscale", &S::upscale, "With keep-ratio: allow the picture to be enlarged");
   table.add("rounding", &S::rounding, "With keep-ratio: how the content's size is rounded",
             enum_type<Rounding>("GstCudaResizeRounding",
@@ -25,19 +28,23 @@ void describe_geometry(PropertyTable<ResizeSettings>& table) {
                                  {Rounding::floor, "floor", "Down"}}));
   table.add("short-side", &S::short_side,
             "Instead of keep-ratio: scale the short side to this, then crop the centre (0: off)");
+  table.range(0, kMaxSide);
   table.add("crop", &S::crop, "The part of the frame to use, as x,y,w,h in its own pixels");
   table.add("rois", &S::rois, "Make one slot for each object and each region on the frames");
   table.add("max-rois", &S::max_rois,
             "With rois: the slots in one tensor, up to 1024. While it is unset, they grow to hold "
             "all objects");
+  table.range(1, kMaxSlots);
   table.note_when_set(&S::max_rois_is_set);
   table.add(
       "roi-classes", &S::roi_classes,
       "With rois: only these classes, as labels or numbers separated by commas (default: all)");
   table.add("roi-min-size", &S::roi_min_size,
             "With rois: only boxes whose width and height are at least this many pixels");
+  table.range(0, kMaxSide);
   table.add("roi-margin", &S::roi_margin,
             "With rois: widen each box by this share of its size, half on each side, up to 10");
+  table.range(0, 10);
   table.add("video-direction", &S::video_direction,
             "How to turn the picture (auto: by the stream's orientation tag)",
             GST_TYPE_VIDEO_ORIENTATION_METHOD);
@@ -148,19 +155,35 @@ ResizeSettings ResizeSettings::preset_defaults() const {
       break;
     case Preset::none: break;
   }
+  // The preset's size and short side go together, or a larger size would be padded.
+  if (const int side = std::min(width, height); side > 0 && side <= kMaxSide && s.short_side > 0)
+    s.short_side = std::clamp(s.short_side * side / s.width, 1, kMaxSide);
   // A short side would override the user's own keep-ratio.
   if (keep_ratio) s.short_side = 0;
   return s;
 }
 
+void ResizeSettings::check() const { ResizeRecipe::from(*this); }
+
+std::vector<std::string> ResizeSettings::doubts() const {
+  std::vector<std::string> doubts;
+  if (keep_center && keep_center_is_set && !keep_ratio)
+    doubts.emplace_back("keep-center does nothing without keep-ratio=true");
+  // Levels from 0 to 255 reach this after `scale`.
+  const double white = 255 * std::abs(scale);
+  for (const auto& [property, text] : {std::pair("mean", mean), std::pair("std", std)}) {
+    const auto is_beyond = [&](double value) { return std::abs(value) > 2 * std::max(white, 1.0); };
+    if (dtype == DType::uint8 || std::ranges::none_of(parse_numbers(property, text), is_beyond))
+      continue;
+    doubts.push_back(concat(property, " is ", text,
+                            ", but scale has already brought the values to 0 to ", white,
+                            "; for levels from 0 to 255, set scale=1"));
+    break;
+  }
+  return doubts;
+}
+
 ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
-  check_range("width", s.width, 0, kMaxSide);
-  check_range("height", s.height, 0, kMaxSide);
-  check_range("short-side", s.short_side, 0, kMaxSide);
-  check_range("max-rois", s.max_rois, 1, kMaxSlots);
-  check_range("roi-min-size", s.roi_min_size, 0, kMaxSide);
-  require(s.roi_margin >= 0 && s.roi_margin <= 10, "roi-margin is ", s.roi_margin,
-          "; it is a share of a box's size, and must be from 0 to the limit of 10");
   require(!s.tensor_id.empty(), "tensor-id is empty; the tensor needs a name");
   require(std::isfinite(s.scale) && s.scale != 0, "scale is ", s.scale,
           "; it must be finite and not 0");

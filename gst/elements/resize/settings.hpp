@@ -18,6 +18,7 @@ struct ResizeSettings : ComputeSettings {
   int height = 0;
   bool keep_ratio = false;
   bool keep_center = false;
+  bool keep_center_is_set = false;
   bool upscale = true;
   Rounding rounding = Rounding::nearest;
   int short_side = 0;
@@ -44,6 +45,8 @@ struct ResizeSettings : ComputeSettings {
 
   static void describe(PropertyTable<ResizeSettings>& table);
   ResizeSettings preset_defaults() const;
+  void check() const;
+  std::vector<std::string> doubts() const;
 };
 
 /// Which regions get a slot, and how much of their surroundings it shows.

@@ -22,6 +22,7 @@ inline std::string describe(const gst::BatchQueue::Next& next) {
   if (const auto* wait = std::get_if<Queue::Wait>(&next))
     return GST_CLOCK_TIME_IS_VALID(wait->until) ? concat("wait until ", wait->until) : "wait";
   if (const auto* left = std::get_if<Queue::Farewell>(&next)) return concat(left->source, " left");
+  if (std::holds_alternative<Queue::SegmentDone>(next)) return "segment done";
   if (std::holds_alternative<Queue::End>(next)) return "end";
   std::string text;
   for (const gst::VideoFrame& frame : std::get<Queue::Batch>(next).frames) {

@@ -25,17 +25,19 @@ struct GateSettings {
               "The tensor to watch, such as stats.mean (default: \"image\" if it is attached, else "
               "the payload)");
     table.add("index", &GateSettings::index, "The item of each slot's row, counted in C order");
+    table.range(0);
     table.add("min", &GateSettings::min, "The least value that matches");
     table.add("max", &GateSettings::max, "The greatest value that matches");
     table.add("hold", &GateSettings::hold,
               "A source opens after matching for this many nanoseconds of running time");
+    table.in_nanoseconds();
     table.add("release", &GateSettings::release,
               "A source closes after not matching for this many nanoseconds of running time");
+    table.in_nanoseconds();
     table.add("drop", &GateSettings::drop, "Turn a buffer with no open source into a GAP");
   }
 
   void check() const {
-    require(index >= 0, "index is ", index, "; it must be 0 or more");
     require(min <= max, "min is ", min, " and max is ", max, ", so nothing can match");
   }
 
@@ -97,7 +99,6 @@ class Gate final : public Filter, public Configured<GateSettings> {
   using Filter::Filter;
 
   void start() override {
-    settings()->check();
     sources_.clear();
     has_warned_ = false;
     Filter::start();
@@ -109,9 +110,8 @@ class Gate final : public Filter, public Configured<GateSettings> {
     std::optional<int64_t> matched_frame;  // The latest one.
   };
 
-  GstFlowReturn process(Input input) override {
+  GstFlowReturn process(Input& input) override {
     const auto given = settings();
-    given->check();
     const bool any_open = observe_all(input, *given);
     if (given->drop && !any_open) return skip(input.buffer());
     return gst_pad_push(source_pad_, std::move(input).pass_on().release());

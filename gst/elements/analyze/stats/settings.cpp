@@ -54,6 +54,7 @@ void StatsSettings::describe(PropertyTable<StatsSettings>& table) {
             "For a tensor that is not an image: reduce this axis and all after it");
   table.add("histogram-bins", &S::histogram_bins,
             "Attach a histogram with this many bins, up to 65536 (0: none)");
+  table.range(0, kMaxBins);
   table.add("histogram-range", &S::histogram_range,
             "What the bins divide, as low,high (default: the image's value range)");
   table.add("sharpness", &S::sharpness, "Attach the variance of an image's Laplacian");
@@ -62,9 +63,15 @@ void StatsSettings::describe(PropertyTable<StatsSettings>& table) {
             "the fraction of its pixels that changed");
   table.add("motion-threshold", &S::motion_threshold,
             "A pixel has changed if it differs by more than this fraction of the value range");
+  table.range(0, 1);
   table.add("mask", &S::mask,
             "Rectangles of the frame to leave out of every result, as x,y,w,h;x,y,w,h in its own "
             "pixels");
+}
+
+void StatsSettings::check() const {
+  AnalyzerSettings::check();
+  StatsRecipe::from(*this);
 }
 
 void StatsSettings::check_for_plain(const SharedTensor& tensor) const {
@@ -81,9 +88,6 @@ void StatsSettings::check_for_plain(const SharedTensor& tensor) const {
 }
 
 StatsRecipe StatsRecipe::from(const StatsSettings& s) {
-  check_range("histogram-bins", s.histogram_bins, 0, kMaxBins);
-  require(s.motion_threshold >= 0 && s.motion_threshold <= 1, "motion-threshold is ",
-          s.motion_threshold, "; it is a fraction of the value range, and must be from 0 to 1");
   return {parse_range(s.histogram_range, s.histogram_bins), s.motion_threshold, parse_mask(s.mask)};
 }
 

@@ -22,6 +22,7 @@ struct StatsSettings : AnalyzerSettings {
   std::string mask;
 
   static void describe(PropertyTable<StatsSettings>& table);
+  void check() const;
 
   /// Throws, naming the property, if one is set that `tensor`, which is no image, cannot serve.
   void check_for_plain(const SharedTensor& tensor) const;

@@ -55,11 +55,6 @@ class Stats final : public Analyzer, public Configured<StatsSettings> {
 
   using Analyzer::Analyzer;
 
-  void start() override {
-    refresh_settings();
-    Analyzer::start();
-  }
-
   void stop() override {
     history_.reset();
     Analyzer::stop();

@@ -17,6 +17,8 @@ struct BatchSettings : ComputeSettings {
   int max_queue = 2;
   double max_rate = 0;
   uint64_t stall_timeout = 5 * GST_SECOND;
+  bool keep_open = false;
+  bool free_ended = false;
 
   static void describe(PropertyTable<BatchSettings>& table) {
     using S = BatchSettings;
@@ -24,25 +26,29 @@ struct BatchSettings : ComputeSettings {
     table.add("timeout", &S::timeout,
               "Live: the nanoseconds after its first frame's arrival at which a batch leaves, full "
               "or not");
+    table.in_nanoseconds();
     table.add(
         "max-queue", &S::max_queue,
         "The frames that each source keeps while downstream is busy; a live one drops older ones");
+    table.range(1);
     table.add("max-rate", &S::max_rate,
               "The most frames a second to take from each source (0: all)");
-    table.add(
-        "stall-timeout", &S::stall_timeout,
-        "The nanoseconds without a frame after which a live source is reported as stalled (0: "
-        "never)");
+    table.range(0);
+    table.add("stall-timeout", &S::stall_timeout,
+              "The nanoseconds without a frame after which a live source is reported as stalled "
+              "(0: never)");
+    table.in_nanoseconds();
+    table.add("keep-open", &S::keep_open,
+              "When every source has ended, wait for more instead of ending the stream, until the "
+              "pipeline is sent EOS");
+    table.add("free-ended", &S::free_ended,
+              "Also stop the sources that you linked yourself when they end, which frees their "
+              "threads and files; a seek then skips them");
     table.fixed_while_running();
     table.add("batch-size", &S::batch_size,
               "The most frames in a batch, up to 1024 (0: the number of pads when the first frame "
               "arrives)");
-  }
-
-  void check() const {
-    check_range("batch-size", batch_size, 0, kMaxSlots);
-    require(max_queue >= 1, "max-queue is ", max_queue, "; it must be 1 or more");
-    require(max_rate >= 0, "max-rate is ", max_rate, "; it must be 0 or more");
+    table.range(0, kMaxSlots);
   }
 };
 
@@ -79,6 +85,13 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
       batch.guard([&] { pad = batch.add_source(name); });
       return pad;
     };
+    static const auto send_event = klass->send_event;
+    klass->send_event = [](GstElement* element, GstEvent* event) -> gboolean {
+      if (GST_EVENT_TYPE(event) != GST_EVENT_EOS) return send_event(element, event);
+      gst_event_unref(event);
+      Batch& batch = ElementType<Batch>::of(element);
+      return batch.guard([&] { batch.roster_.close(); }) == GST_FLOW_OK;
+    };
     klass->release_pad = [](GstElement* element, GstPad* pad) {
       Batch& batch = ElementType<Batch>::of(element);
       batch.guard([&] { batch.remove_source(pad); });
@@ -99,24 +112,18 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
 
   ~Batch() override { stop(); }
 
-  void set_property(guint id, const GValue* value) {
-    const uint64_t timeout_before = settings()->timeout;
-    Configured::set_property(id, value);
-    apply_settings();
-    if (settings()->timeout != timeout_before)
-      gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
-  }
-
   void get_property(guint id, GValue* value) {
     if (id == stats_id()) return g_value_take_boxed(value, make_stats());
     Configured::get_property(id, value);
   }
 
   void start() override {
-    settings()->check();
     ComputeElement::start();
-    apply_settings();
-    for (const Ref<GstPad>& pad : sink_pads()) inlet_of(pad.get()).reset();
+    is_started_ = true;
+    for (const Ref<GstPad>& pad : sink_pads()) {
+      BatchPad::of(pad.get()).begin_run();
+      inlet_of(pad.get()).reset();
+    }
     hub_.start(settings()->batch_size);
     stalls_.start();
     // On a thread of its own, because the task may be held up downstream.
@@ -132,6 +139,9 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   void pause() override { set_clock({}); }
 
   void stop() override {
+    is_started_ = false;
+    for (const Ref<GstPad>& pad : sink_pads()) BatchPad::of(pad.get()).end_run();
+    roster_.reopen();
     hub_.stop();
     stalls_.stop();
     if (watcher_.joinable()) watcher_.join();
@@ -141,10 +151,17 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
  private:
   ComputeSettings compute_settings() const override { return *settings(); }
 
-  void apply_settings() {
-    const auto given = settings();
-    hub_.set_rules(given->max_queue, given->timeout);
-    stalls_.set_timeout(given->stall_timeout);
+  void settings_changed(const Settings& before) override {
+    const auto now = settings();
+    hub_.set_rules(now->max_queue, now->timeout, now->keep_open);
+    stalls_.set_timeout(now->stall_timeout);
+    roster_.set_frees_all(now->free_ended);
+    // A pipeline sends its EOS to the elements that have this flag.
+    GST_OBJECT_LOCK(element());
+    if (now->keep_open) GST_OBJECT_FLAG_SET(element(), GST_ELEMENT_FLAG_SOURCE);
+    GST_OBJECT_UNLOCK(element());
+    if (now->timeout != before.timeout)
+      gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
   }
 
   void set_clock(const RunningClock& running) {
@@ -181,7 +198,8 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     stalls_.add(source->id);
     GstPad* pad = make_pad("sink_%u", concat("sink_", source->id).c_str());
     BatchPad::of(pad).inlet.emplace(pad, source,
-                                    BatchParts{*this, compute(), hub_, stalls_, outlet_});
+                                    BatchParts{*this, compute(), hub_, stalls_, outlet_, roster_});
+    if (is_started_) BatchPad::of(pad).begin_run();
     on_buffer<Batch, &Batch::chain>(pad);
     on_event<Batch, &Batch::handle>(pad);
     on_query<Batch, &Batch::answer_source>(pad);
@@ -204,6 +222,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     gst_child_proxy_child_removed(GST_CHILD_PROXY(element()), G_OBJECT(pad), GST_OBJECT_NAME(pad));
     // The id is free only once no pad has its name.
     gst_element_remove_pad(element(), pad);
+    roster_.forget(inlet_of(pad).source().id);
     stalls_.remove(inlet_of(pad).source().id);
     hub_.remove(inlet_of(pad).source());
     outlet_.end_flush_if_due();
@@ -220,16 +239,15 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   }
 
   GstFlowReturn chain(GstPad* pad, Ref<GstBuffer> buffer) {
-    const auto given = settings();
-    given->check();
     const auto own = BatchPad::of(pad).settings();
-    require(own->max_rate >= 0, "max-rate is ", own->max_rate, " on ", GST_OBJECT_NAME(pad),
-            "; it must be 0 or more");
-    return inlet_of(pad).receive(std::move(buffer), own->source_name,
-                                 own->max_rate > 0 ? own->max_rate : given->max_rate);
+    inlet_of(pad).set_name(own->source_name);
+    return inlet_of(pad).receive(std::move(buffer),
+                                 own->max_rate > 0 ? own->max_rate : settings()->max_rate);
   }
 
   bool handle(GstPad* pad, Ref<GstEvent> event) {
+    if (GST_EVENT_IS_SERIALIZED(event.get()))
+      inlet_of(pad).set_name(BatchPad::of(pad).settings()->source_name);
     inlet_of(pad).handle(std::move(event));
     return true;
   }
@@ -309,7 +327,9 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   BatchHub hub_;
   StallWatch stalls_;
   BatchOutlet outlet_{*this, source_pad_, hub_, compute()};
+  Roster roster_{element(), hub_};
   std::thread watcher_;
+  std::atomic<bool> is_started_ = false;
 };
 
 }  // namespace

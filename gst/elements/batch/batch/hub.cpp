@@ -31,8 +31,9 @@ void BatchHub::stop() {
   });
 }
 
-void BatchHub::set_rules(int max_queue, GstClockTime timeout) {
+void BatchHub::set_rules(int max_queue, GstClockTime timeout, bool stays_open) {
   change([&] {
+    queue_.stays_open = stays_open;
     queue_.rules.max_queue = std::max(max_queue, 1);
     queue_.rules.timeout = timeout;
   });
@@ -64,6 +65,15 @@ std::map<int, BatchHub::Counts> BatchHub::counts() {
   return all;
 }
 
+void BatchHub::close() {
+  change([&] { queue_.is_closed = true; });
+}
+
+bool BatchHub::has_ended() {
+  const std::lock_guard lock(mutex_);
+  return state_.has_ended;
+}
+
 std::optional<GstClockTime> BatchHub::live_timeout() {
   const std::lock_guard lock(mutex_);
   return queue_.is_live ? std::optional(queue_.rules.timeout) : std::nullopt;
@@ -84,13 +94,24 @@ void BatchHub::begin_stream(const Source& source) {
   change([&] { queue_.add_source(source.id); });
 }
 
-void BatchHub::end_stream(const Source& source) {
-  change([&] { queue_.end_source(source.id); });
+void BatchHub::begin_segment(const Source& source, GstClockTime stream_time) {
+  change([&] {
+    queue_.set_resting(source.id, false);
+    if (state_.needs_segment) state_.stream_time = stream_time;
+  });
 }
 
-void BatchHub::note_segment(GstClockTime stream_time) {
+void BatchHub::end_segment(const Source& source) {
+  change([&] { queue_.set_resting(source.id, true); });
+}
+
+void BatchHub::end_stream(const Source& source, SharedText name) {
+  change([&] { queue_.end_source(source.id, std::move(name)); });
+}
+
+bool BatchHub::has_sent(const Source& source) {
   const std::lock_guard lock(mutex_);
-  if (state_.needs_segment) state_.stream_time = stream_time;
+  return queue_.has_sent(source.id);
 }
 
 BatchHub::Arrival BatchHub::note_arrival(Source& source) {
@@ -100,7 +121,8 @@ BatchHub::Arrival BatchHub::note_arrival(Source& source) {
   ++source.state.counts.received;
   const GstClockTime now = state_.running.now();
   Arrival arrival{GST_CLOCK_TIME_IS_VALID(now) ? now : 0, source.state.is_live == false};
-  const size_t most = 3 * queue_.rules.batch_size + sources_.size() * (queue_.rules.max_queue + 1);
+  const size_t most =
+      3 * queue_.rules.batch_size + queue_.open_sources() * (queue_.rules.max_queue + 1);
   if (std::exchange(state_.most_frames, most) != most) arrival.most_frames = most;
   return arrival;
 }
@@ -163,11 +185,12 @@ std::optional<BatchHub::Step> BatchHub::next() {
     if (wait == nullptr) break;
     wait_for_sources(lock, wait->until);
   }
+  state_.has_ended = std::holds_alternative<BatchQueue::End>(step.next);
   queue_.downstream_is_busy = true;
   state_.busy_since = SteadyClock::now();
   if (std::exchange(state_.needs_segment, false)) {
-    step.segment = {state_.batch_size > 0 ? state_.batch_size : static_cast<int>(sources_.size()),
-                    state_.stream_time};
+    if (state_.batch_size == 0) state_.batch_size = std::max<int>(sources_.size(), 1);
+    step.segment = {state_.batch_size, state_.stream_time};
   }
   const std::vector<std::shared_ptr<Source>> needed = sources_to_wake();
   lock.unlock();
@@ -206,6 +229,7 @@ void BatchHub::set_running(bool running) {
 void BatchHub::refuse(GstFlowReturn flow) {
   change([&] {
     if (state_.flow == GST_FLOW_OK) state_.flow = flow;
+    state_.has_ended = true;
   });
 }
 
@@ -240,6 +264,7 @@ bool BatchHub::begin_flush(Source& source, guint32 seqnum) {
 void BatchHub::restart() {
   change([&] {
     if (state_.flow != GST_FLOW_FLUSHING) state_.flow = GST_FLOW_OK;
+    state_.has_ended = false;
     queue_.restart();
   });
 }

@@ -44,13 +44,19 @@ class BatchHub {
   /// A `batch_size` of 0 becomes the number of sources when the first frame arrives.
   void start(int batch_size);
   void stop();
-  void set_rules(int max_queue, GstClockTime timeout);
+  void set_rules(int max_queue, GstClockTime timeout, bool stays_open);
   void set_clock(const RunningClock& running);
 
   /// Null if the pad's name holds no id, or one that is in use.
   std::shared_ptr<Source> add(const char* pad_name);
   void remove(const Source& source);
   std::map<int, Counts> counts();
+
+  /// The stream ends as soon as no source is left that has not ended.
+  void close();
+
+  /// Whether the end has been sent, or downstream takes no more.
+  bool has_ended();
 
   /// For how long a batch may wait, if any source is live.
   std::optional<GstClockTime> live_timeout();
@@ -60,8 +66,12 @@ class BatchHub {
   void set_live(Source& source, bool is_live);
   void set_flushing(Source& source, bool flushing);
   void begin_stream(const Source& source);
-  void end_stream(const Source& source);
-  void note_segment(GstClockTime stream_time);
+  void begin_segment(const Source& source, GstClockTime stream_time);
+  void end_segment(const Source& source);
+
+  /// If the source has sent a frame, the task gets a farewell with this name behind its last one.
+  void end_stream(const Source& source, SharedText name = nullptr);
+  bool has_sent(const Source& source);
 
   struct Arrival {
     GstClockTime time;
@@ -138,6 +148,7 @@ class BatchHub {
     std::optional<guint32> flush;  // The sequence number of a flush that downstream is in.
     guint32 seek_seqnum = GST_SEQNUM_INVALID;
     bool needs_segment = true;
+    bool has_ended = false;
     GstClockTime stream_time = 0;
   } state_;
 };

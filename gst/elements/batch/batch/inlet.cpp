@@ -5,7 +5,42 @@
 
 namespace cudatensor::gst {
 
-GstFlowReturn BatchInlet::receive(Ref<GstBuffer> buffer, const std::string& name, double max_rate) {
+// Told of an end, upstream stops without an error of its own.
+GstFlowReturn BatchInlet::receive(Ref<GstBuffer> buffer, double max_rate) try {
+  return stream_.has_ended ? GST_FLOW_EOS : take(std::move(buffer), max_rate);
+} catch (const InvalidArgument& error) {
+  fail(error.what());
+  return GST_FLOW_EOS;
+}
+
+void BatchInlet::follow(GstEvent* event) try {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS || !stream_.has_ended) stream_.input.follow(event);
+} catch (const InvalidArgument& error) {
+  fail(error.what());
+}
+
+void BatchInlet::fail(const char* cause) {
+  const SharedText& name = stream_.input.arrivals().name();
+  const std::string text = concat("source ", source_->id, name ? ", " + *name : "", ": ", cause);
+  gst_element_message_full_with_details(parts_.owner.element(), GST_MESSAGE_ERROR, GST_STREAM_ERROR,
+                                        GST_STREAM_ERROR_FORMAT, g_strdup(printable(text).c_str()),
+                                        nullptr, __FILE__, GST_FUNCTION, __LINE__,
+                                        details_of_source(source_->id));
+  end();
+  parts_.roster.note_end(pad_);
+}
+
+void BatchInlet::end() {
+  if (std::exchange(stream_.has_ended, true)) return;
+  const SharedText name = stream_.input.arrivals().name();
+  parts_.stalls.set_ended(source_->id, true);
+  // The event follows the source's last frame, and comes before the end of the stream.
+  if (!parts_.hub.has_sent(*source_))
+    post_event(parts_.owner.element(), {"ended", source_->id, name});
+  parts_.hub.end_stream(*source_, name);
+}
+
+GstFlowReturn BatchInlet::take(Ref<GstBuffer> buffer, double max_rate) {
   GstElement* element = parts_.owner.element();
   const bool is_first = !std::exchange(stream_.has_asked_if_live, true);
   if (is_first && latency_if_live())
@@ -15,7 +50,6 @@ GstFlowReturn BatchInlet::receive(Ref<GstBuffer> buffer, const std::string& name
   BatchQueue::Entry entry{arrivals.running_time(GST_BUFFER_PTS(buffer.get())),
                           GST_BUFFER_DURATION(buffer.get())};
   if (!is_gap(buffer.get())) {
-    arrivals.set_source(source_->id, name);
     entry.has_objects = has_objects(buffer.get());
     entry.frame = stream_.input.receive(std::move(buffer)).take_frame();
     entry.arrival = note_arrival(entry.frame->slot, is_first);
@@ -55,31 +89,36 @@ void BatchInlet::keep(VideoFrame& frame) {
 }
 
 void BatchInlet::handle(Ref<GstEvent> event) {
-  if (GST_EVENT_IS_SERIALIZED(event.get())) stream_.input.follow(event.get());
+  if (GST_EVENT_IS_SERIALIZED(event.get())) follow(event.get());
   BatchHub& hub = parts_.hub;
   switch (GST_EVENT_TYPE(event.get())) {
     case GST_EVENT_FLUSH_START: parts_.outlet.begin_flush(*source_, std::move(event)); break;
     case GST_EVENT_FLUSH_STOP:
       stream_.thinner = {};
+      stream_.has_ended = false;
       hub.end_flush(*source_);
       parts_.stalls.set_ended(source_->id, false);
       parts_.outlet.end_flush_if_due();
       break;
     case GST_EVENT_STREAM_START:
-      stream_.has_asked_if_live = false;
+      stream_.has_asked_if_live = stream_.has_ended = false;
       hub.begin_stream(*source_);
       parts_.stalls.set_ended(source_->id, false);
       break;
     case GST_EVENT_EOS:
-      parts_.stalls.set_ended(source_->id, true);
-      hub.end_stream(*source_);
+      end();
+      parts_.roster.note_end(pad_);
       break;
-    case GST_EVENT_SEGMENT: hub.note_segment(stream_.input.arrivals().segment().time); break;
+    case GST_EVENT_SEGMENT:
+      hub.begin_segment(*source_, stream_.input.arrivals().segment().time);
+      break;
+    case GST_EVENT_SEGMENT_DONE: hub.end_segment(*source_); break;
     case GST_EVENT_GAP: {
       GstClockTime time = 0;
       GstClockTime duration = 0;
       gst_event_parse_gap(event.get(), &time, &duration);
-      hub.enqueue(*source_, {stream_.input.arrivals().running_time(time), duration});
+      if (!stream_.has_ended)
+        hub.enqueue(*source_, {stream_.input.arrivals().running_time(time), duration});
       break;
     }
     default: break;

@@ -2,6 +2,7 @@
 
 #include "gst/elements/base/input.hpp"
 #include "gst/elements/batch/batch/outlet.hpp"
+#include "gst/elements/batch/batch/roster.hpp"
 #include "gst/elements/batch/batch/stall_watch.hpp"
 #include "gst/elements/batch/batch/thinner.hpp"
 
@@ -14,6 +15,7 @@ struct BatchParts {
   BatchHub& hub;
   StallWatch& stalls;
   BatchOutlet& outlet;
+  Roster& roster;
 };
 
 /// One source's way into the hub. It identifies, thins and uploads each frame on that source's own
@@ -28,8 +30,12 @@ class BatchInlet {
   /// As if nothing had arrived yet. The streaming thread must not be running.
   void reset() { stream_ = {InputStream(pad_)}; }
 
-  /// An empty `name` is the default, and a `max_rate` of 0 takes every frame.
-  GstFlowReturn receive(Ref<GstBuffer> buffer, const std::string& name, double max_rate);
+  /// Call it before each of the two below. An empty name is the default.
+  void set_name(const std::string& name) { stream_.input.arrivals().set_source(source_->id, name); }
+
+  /// A `max_rate` of 0 takes every frame. Caps or a frame that cannot be used end only this source,
+  /// with an error that names it.
+  GstFlowReturn receive(Ref<GstBuffer> buffer, double max_rate);
   void handle(Ref<GstEvent> event);
 
   /// Asks upstream, and tells the hub and the watch. None unless the source answers as live. Any
@@ -37,6 +43,10 @@ class BatchInlet {
   std::optional<GstClockTime> latency_if_live();
 
  private:
+  GstFlowReturn take(Ref<GstBuffer> buffer, double max_rate);
+  void follow(GstEvent* event);
+  void fail(const char* cause);
+  void end();
   GstClockTime note_arrival(const Slot& slot, bool is_first);
   bool is_thinned_out(BatchQueue::Entry& entry, double max_rate);
   void keep(VideoFrame& frame);
@@ -49,6 +59,7 @@ class BatchInlet {
     Thinner thinner;
     bool has_thinned = false;  // Since the last frame that passed.
     bool has_asked_if_live = false;
+    bool has_ended = false;
   } stream_;
 };
 

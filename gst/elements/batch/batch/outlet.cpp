@@ -31,9 +31,14 @@ GstFlowReturn BatchOutlet::push_next() {
   if (step->segment) begin_segment(*step->segment);
   if (auto* batch = std::get_if<BatchQueue::Batch>(&step->next))
     return push_batch(std::move(*batch), step->segment.has_value());
-  const auto* farewell = std::get_if<BatchQueue::Farewell>(&step->next);
-  if (farewell == nullptr) return GST_FLOW_EOS;
-  gst_pad_push_event(pad_, make_source_left(farewell->source).release());
+  if (std::holds_alternative<BatchQueue::End>(step->next)) return GST_FLOW_EOS;
+  if (const auto* farewell = std::get_if<BatchQueue::Farewell>(&step->next)) {
+    gst_pad_push_event(pad_, make_source_left(farewell->source).release());
+    if (farewell->ended_as)
+      post_event(owner_.element(), {"ended", farewell->source, *farewell->ended_as});
+  } else {
+    push_event(gst_event_new_segment_done(GST_FORMAT_TIME, -1));
+  }
   return GST_FLOW_OK;
 }
 

@@ -21,6 +21,7 @@ void init_class(gpointer klass, gpointer /*data*/) noexcept {
 
 void init_instance(GTypeInstance* instance, gpointer /*klass*/) noexcept {
   reinterpret_cast<Instance*>(instance)->object = new BatchPad;
+  BatchPad::of(instance).belong_to(reinterpret_cast<GstObject*>(instance));
 }
 
 void init_child_proxy(gpointer interface, gpointer /*data*/) {

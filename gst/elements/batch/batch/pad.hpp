@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "gst/elements/base/properties.hpp"
+#include "gst/elements/base/configured.hpp"
 #include "gst/elements/batch/batch/inlet.hpp"
 
 namespace cudatensor::gst {
@@ -17,6 +17,7 @@ struct BatchPadSettings {
               "The name in this source's slots (default: its URI without the password)");
     table.add("max-rate", &BatchPadSettings::max_rate,
               "The most frames a second to take from this source (0: the element's max-rate)");
+    table.range(0);
   }
 };
 

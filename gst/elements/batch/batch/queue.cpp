@@ -19,12 +19,25 @@ void BatchQueue::add_source(int id) {
   Source& source =
       sources_.try_emplace(id, Source{std::pmr::deque<Entry>(&entry_memory_)}).first->second;
   source.ended = source.removed = false;
+  count_open_sources();
 }
 
-void BatchQueue::end_source(int id) {
+void BatchQueue::end_source(int id, std::optional<SharedText> name) {
   Source& source = sources_.at(id);
   source.ended = true;
-  if (std::exchange(source.has_sent, false)) source.entries.push_back({.is_farewell = true});
+  count_open_sources();
+  if (std::exchange(source.has_sent, false))
+    source.entries.push_back({.is_farewell = true, .ended_as = std::move(name)});
+}
+
+void BatchQueue::set_resting(int id, bool is_resting) {
+  sources_.at(id).is_resting = is_resting;
+  owes_segment_done_ |= is_resting;
+}
+
+void BatchQueue::count_open_sources() {
+  open_sources_ =
+      std::ranges::count_if(sources_, [](const auto& item) { return !item.second.ended; });
 }
 
 void BatchQueue::remove_source(int id) {
@@ -37,17 +50,20 @@ void BatchQueue::remove_source(int id) {
 void BatchQueue::flush_source(int id) {
   Source& source = sources_.at(id);
   source = {.has_sent = source.has_sent};
+  count_open_sources();
 }
 
 void BatchQueue::restart() {
   filling_.clear();
   last_time_ = 0;
+  owes_segment_done_ = false;
 }
 
 void BatchQueue::clear() {
   std::erase_if(sources_, [](const auto& item) { return item.second.removed; });
   for (auto& [id, source] : sources_) source = {};
-  is_live = downstream_is_busy = is_held_up = false;
+  is_live = downstream_is_busy = is_held_up = is_closed = false;
+  count_open_sources();
   restart();
 }
 
@@ -109,9 +125,13 @@ BatchQueue::Next BatchQueue::pop(GstClockTime now) {
   if (!filling_.empty()) return close_batch();
   // Only gaps were taken, and a farewell may have come to the front behind them.
   if (const auto farewell = pop_farewell()) return *farewell;
-  const bool all_ended = std::all_of(sources_.begin(), sources_.end(),
-                                     [](const auto& item) { return item.second.ended; });
-  return all_ended && !sources_.empty() ? Next(End{}) : Next(Wait{});
+  return when_empty();
+}
+
+BatchQueue::Next BatchQueue::when_empty() {
+  if (open_sources_ == 0 && (is_closed || (!sources_.empty() && !stays_open))) return End{};
+  if (!awaits_a_source() && std::exchange(owes_segment_done_, false)) return SegmentDone{};
+  return Wait{};
 }
 
 std::optional<BatchQueue::Farewell> BatchQueue::pop_farewell() {
@@ -121,9 +141,10 @@ std::optional<BatchQueue::Farewell> BatchQueue::pop_farewell() {
     if (source.entries.empty() || source.offers_entry() ||
         std::any_of(filling_.begin(), filling_.end(), is_its))
       continue;
+    Farewell farewell{id, std::move(source.entries.front().ended_as)};
     source.entries.pop_front();
     if (source.removed && source.entries.empty()) sources_.erase(id);
-    return Farewell{id};
+    return farewell;
   }
   return std::nullopt;
 }
@@ -163,7 +184,7 @@ std::optional<BatchQueue::Wait> BatchQueue::fill_fairly(GstClockTime now) {
   for (const auto& [id, source] : sources_) {
     if (source.offers_entry())
       first_arrival = std::min(first_arrival, source.entries.front().arrival);
-    all_ended &= source.ended;
+    all_ended &= source.ended || source.is_resting;
   }
   const GstClockTime due =
       first_arrival + std::min(rules.timeout, GST_CLOCK_TIME_NONE - first_arrival);

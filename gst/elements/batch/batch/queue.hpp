@@ -31,7 +31,8 @@ class BatchQueue {
     GstClockTime duration = GST_CLOCK_TIME_NONE;
     std::optional<VideoFrame> frame;  ///< None for a gap, which only lets the others go on.
     GstClockTime arrival = 0;
-    bool is_farewell = false;  ///< Stands behind a source's last frame.
+    bool is_farewell = false;            ///< Stands behind a source's last frame.
+    std::optional<SharedText> ended_as;  ///< The name of one that has ended by itself.
     bool has_objects = false;
   };
 
@@ -45,6 +46,7 @@ class BatchQueue {
   /// All of this source's frames have left.
   struct Farewell {
     int source;
+    std::optional<SharedText> ended_as;  ///< Its name, unless it was removed before its end.
   };
 
   /// Nothing is due before this time, unless something is queued. None: not at any time.
@@ -55,19 +57,32 @@ class BatchQueue {
   /// Every source has ended, and every frame has left.
   struct End {};
 
-  using Next = std::variant<Wait, Batch, Farewell, End>;
+  /// The same, but some have only played a segment seek to its end, and may go on.
+  struct SegmentDone {};
+
+  using Next = std::variant<Wait, Batch, Farewell, SegmentDone, End>;
 
   Rules rules;
   bool is_live = false;
   bool downstream_is_busy = false;
   bool is_held_up = false;  ///< A file is awaited, and nothing has come for a while.
+  bool stays_open = false;  ///< More sources may come after the last has ended.
+  bool is_closed = false;   ///< None will come, so it ends even if it never had one.
 
   /// Also for one that has ended, and starts again.
   void add_source(int id);
 
-  /// What it has queued still leaves.
-  void end_source(int id);
+  /// What it has queued still leaves. If it has sent a frame, a farewell follows.
+  void end_source(int id, std::optional<SharedText> name = std::nullopt);
   void remove_source(int id);
+
+  bool has_sent(int id) const { return sources_.at(id).has_sent; }
+
+  /// A source rests from the end of a segment to its next one, and is not waited for meanwhile.
+  void set_resting(int id, bool is_resting);
+
+  /// How many have not ended.
+  size_t open_sources() const { return open_sources_; }
 
   /// Drops what a source has queued; it has then not ended.
   void flush_source(int id);
@@ -106,15 +121,18 @@ class BatchQueue {
     bool after_drop = false;
     bool ended = false;
     bool removed = false;
+    bool is_resting = false;
 
     bool offers_entry() const { return !entries.empty() && !entries.front().is_farewell; }
-    bool is_awaited() const { return entries.empty() && !ended; }
+    bool is_awaited() const { return entries.empty() && !ended && !is_resting; }
     size_t frames() const;
   };
 
   std::optional<Farewell> pop_farewell();
   std::optional<Wait> fill_in_order();
   std::optional<Wait> fill_fairly(GstClockTime now);
+  Next when_empty();
+  void count_open_sources();
   bool awaits_a_source() const;
   void take_from(Source& source);
   Batch close_batch();
@@ -131,6 +149,8 @@ class BatchQueue {
   GstClockTime last_time_ = 0;
   uint64_t pushes_ = 0;
   uint64_t servings_ = 0;
+  size_t open_sources_ = 0;
+  bool owes_segment_done_ = false;
 };
 
 }  // namespace cudatensor::gst

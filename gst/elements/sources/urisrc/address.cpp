@@ -13,8 +13,13 @@ constexpr size_t kNone = std::string::npos;
 
 std::string as_uri(std::string given) {
   require(!given.empty(), "uri is not set; give it a file or a camera");
-  if (given.find("://") == kNone && !given.starts_with("file:"))
+  if (given.find("://") == kNone && !given.starts_with("file:")) {
+    // A camera's mistyped URI would be shown as a path, with its password.
+    const std::string shown = without_password(given);
+    require(shown == given || g_file_test(given.c_str(), G_FILE_TEST_EXISTS), "cannot read ", shown,
+            ": it is no file, and a camera's URI starts as rtsp:// does");
     return take_string(gst_filename_to_uri(given.c_str(), nullptr));
+  }
   const auto scheme_end = std::find(given.begin(), given.end(), ':');
   std::transform(given.begin(), scheme_end, given.begin(), g_ascii_tolower);
   return given;
@@ -54,11 +59,8 @@ std::string Address::censor(std::string text) const {
   for (size_t at = text.find(uri); at != kNone; at = text.find(uri, at + name.size()))
     text.replace(at, uri.size(), name);
   // It may also be there in another form, as after a redirection.
-  std::istringstream words(text);
-  std::string censored;
-  for (std::string word; words >> word;)
-    censored += concat(censored.empty() ? "" : " ", without_password(word));
-  return printable(censored);
+  std::replace(text.begin(), text.end(), '\n', ' ');
+  return printable(without_passwords(text));
 }
 
 }  // namespace cudatensor::gst

@@ -59,6 +59,11 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
   gst_bus_set_sync_handler(bus.get(), receive, this, nullptr);
   gst_element_set_bus(bin_.get(), bus.get());
 
+  // Only a bin with a parent passes on the start of a segment, by which a pipeline knows whose end
+  // to wait for. It still finishes its own changes of state.
+  gst_object_set_parent(GST_OBJECT(bin_.get()), GST_OBJECT(holder_.get()));
+  g_object_set(bin_.get(), "async-handling", TRUE, nullptr);
+
   // With a base time of its own, its frames would be late for good.
   gst_element_set_clock(bin_.get(), Ref(gst_element_get_clock(owner.element())).get());
   gst_element_set_base_time(bin_.get(), gst_element_get_base_time(owner.element()));
@@ -81,6 +86,7 @@ Connection::~Connection() {
   }
   gst_element_set_state(bin_.get(), GST_STATE_NULL);
   gst_element_set_bus(bin_.get(), nullptr);
+  gst_object_unparent(GST_OBJECT(bin_.get()));
   gst_pad_set_active(inlet_, FALSE);
   if (const Ref peer{gst_pad_get_peer(inlet_)}) gst_pad_unlink(peer.get(), inlet_);
 }
@@ -117,7 +123,7 @@ void Connection::link_decoder(GstPad* pad) {
   watch_.allow_for_start();
   // A file is timed only until here: parsebin can lose the error of a demuxer that fails at once.
   if (!address_.is_camera()) watch_.lift_timeout();
-  const Decoder decoder = make_decoder(address_, caps.get(), decoding_);
+  const Decoder decoder = make_decoder(address_, caps.get(), decoding_, downstream_device());
   is_on_gpu_ = decoder.is_on_gpu;
   // From the end, so that a decoder that starts finds downstream's CUDA context.
   auto next = Ref<GstPad>::share(inlet_);
@@ -143,6 +149,17 @@ void Connection::require_video_beside(GstPad* other) {
     return GST_PAD_PROBE_REMOVE;
   };
   gst_pad_add_probe(other, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, check, this, nullptr);
+}
+
+std::optional<guint> Connection::downstream_device() const {
+  const Ref query(gst_query_new_context(kCudaContextType));
+  GstContext* context = nullptr;
+  if (gst_pad_query(inlet_, query.get())) gst_query_parse_context(query.get(), &context);
+  guint device = 0;
+  const bool is_known =
+      context != nullptr &&
+      gst_structure_get_uint(gst_context_get_structure(context), "cuda-device-id", &device);
+  return is_known ? std::optional(device) : std::nullopt;
 }
 
 std::string Connection::why_no_video() const {
@@ -171,6 +188,7 @@ void Connection::handle(GstMessage* message) {
       break;
     }
     case GST_MESSAGE_DURATION_CHANGED:
+    case GST_MESSAGE_SEGMENT_START:
     case GST_MESSAGE_SEGMENT_DONE: {
       if (address_.is_camera()) break;
       GstMessage* ours = gst_message_copy(message);
@@ -211,11 +229,12 @@ Failure Connection::failure_of(GstMessage* message) const {
   return failure;
 }
 
-void post(GstElement* element, GstMessageType type, const std::string& name,
-          const Failure& failure) {
-  gst_element_message_full(element, type, failure.domain, failure.code,
-                           g_strdup(printable(name + ": " + failure.reason).c_str()), nullptr,
-                           __FILE__, GST_FUNCTION, __LINE__);
+void post(GstElement* element, GstMessageType type, const std::string& name, const Failure& failure,
+          std::optional<int> source) {
+  gst_element_message_full_with_details(element, type, failure.domain, failure.code,
+                                        g_strdup(printable(name + ": " + failure.reason).c_str()),
+                                        nullptr, __FILE__, GST_FUNCTION, __LINE__,
+                                        source ? details_of_source(*source) : nullptr);
 }
 
 }  // namespace cudatensor::gst

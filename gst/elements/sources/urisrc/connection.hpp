@@ -38,6 +38,7 @@ class Connection {
   void link_source(GstPad* pad);
   void link_decoder(GstPad* pad);
   void require_video_beside(GstPad* other);
+  std::optional<guint> downstream_device() const;
   std::string why_no_video() const;
 
   void handle(GstMessage* message);
@@ -51,6 +52,7 @@ class Connection {
   GstPad* const inlet_;
   const Decoding decoding_;
   const Ref<GstElement> parser_ = make_element("parsebin");
+  const Ref<GstElement> holder_ = make_element("bin");
   const Ref<GstElement> bin_ = make_element("bin");
   std::atomic<bool> is_on_gpu_ = false;
   std::atomic<const char*> undecodable_ = nullptr;  // A video stream's media type.
@@ -59,8 +61,9 @@ class Connection {
   bool is_closing_ = false;
 };
 
-/// Posts a failure of the source called `name` as an error or a warning.
-void post(GstElement* element, GstMessageType type, const std::string& name,
-          const Failure& failure);
+/// Posts a failure of the source called `name` as an error or a warning. `source` is its id if it
+/// feeds a batch.
+void post(GstElement* element, GstMessageType type, const std::string& name, const Failure& failure,
+          std::optional<int> source = std::nullopt);
 
 }  // namespace cudatensor::gst

@@ -57,6 +57,15 @@ bool gives_cuda_memory(const Factory& factory) {
          !gst_element_factory_can_src_all_caps(factory.get(), GST_CAPS_ANY);
 }
 
+// Upstream has a decoder for each GPU, such as nvh264device1dec.
+bool is_on(const Factory& decoder, guint device) {
+  const Ref<GstElement> made = make_element(GST_OBJECT_NAME(decoder.get()));
+  guint own = device;
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(made.get()), "cuda-device-id") != nullptr)
+    g_object_get(made.get(), "cuda-device-id", &own, nullptr);
+  return own == device;
+}
+
 bool converts(const Factory& parser) {
   return g_strrstr(gst_element_factory_get_metadata(parser.get(), GST_ELEMENT_METADATA_KLASS),
                    "Converter") != nullptr;
@@ -93,11 +102,17 @@ Ref<GstElement> make_source(const Address& address, const UriSourceSettings& set
   return source;
 }
 
+int descriptors_for(const Address& address, const UriSourceSettings& settings) {
+  if (!address.is_rtsp()) return address.is_camera() ? 8 : 5;
+  return settings.protocols == GST_RTSP_LOWER_TRANS_TCP ? 11 : 17;
+}
+
 std::string no_decoder_for(std::string_view media) {
   return concat("GStreamer has no decoder for ", media, "; install one");
 }
 
-Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding) {
+Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding,
+                     std::optional<guint> device) {
   const std::string media = gst_structure_get_name(gst_caps_get_structure(caps, 0));
   if (media == kVideoMedia) return {};
 
@@ -121,7 +136,11 @@ Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decod
   std::vector<Factory> found =
       factories_for(GST_ELEMENT_FACTORY_TYPE_DECODER, in_any_packing.get());
   if (decoding == Decoding::cpu_only || is_jpeg) std::erase_if(found, gives_cuda_memory);
-  std::stable_partition(found.begin(), found.end(), gives_cuda_memory);
+  const auto on_cpu = std::stable_partition(found.begin(), found.end(), gives_cuda_memory);
+  const auto placed = std::find_if(found.begin(), on_cpu, [&](const Factory& factory) {
+    return !device || is_on(factory, *device);
+  });
+  if (placed != on_cpu) std::iter_swap(found.begin(), placed);
   require(!found.empty(), no_decoder_for(media));
   decoder.chain.push_back(make_element(GST_OBJECT_NAME(found.front().get())));
   decoder.is_on_gpu = gives_cuda_memory(found.front());

@@ -1,6 +1,7 @@
 // Which of GStreamer's elements read and decode a URI, and how they are set up.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -20,10 +21,16 @@ struct Decoder {
 /// The text of that failure, for a type such as video/x-h264.
 std::string no_decoder_for(std::string_view media);
 
+/// How many file descriptors a connection opens, at most.
+int descriptors_for(const Address& address, const UriSourceSettings& settings);
+
 // Each of these throws if GStreamer has no such element.
 
 Ref<GstElement> make_element(const char* factory);
 Ref<GstElement> make_source(const Address& address, const UriSourceSettings& settings);
-Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding);
+
+/// Of several GPUs' decoders, it takes that of `device`.
+Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding,
+                     std::optional<guint> device);
 
 }  // namespace cudatensor::gst

@@ -20,10 +20,13 @@ struct UriSourceSettings {
               "A file or picture, as a path or a file: URI; any other URI is a camera");
     table.add("stall-timeout", &UriSourceSettings::stall_timeout,
               "A camera that sends no frame for this long is disconnected, in ns (0: never)");
+    table.in_nanoseconds();
     table.add("reconnect-interval", &UriSourceSettings::reconnect_interval,
               "The wait before a camera is tried again, in ns");
+    table.in_nanoseconds();
     table.add("latency", &UriSourceSettings::latency,
               "How long an RTSP camera's late packets are waited for, in ms");
+    table.range(0);
     table.add_flags("protocols", &UriSourceSettings::protocols,
                     "The transports that an RTSP camera may use", GST_TYPE_RTSP_LOWER_TRANS);
   }

@@ -5,6 +5,7 @@
 #include "gst/elements/base/events.hpp"
 #include "gst/elements/plugin.hpp"
 #include "gst/elements/sources/urisrc/connection.hpp"
+#include "gst/elements/sources/urisrc/descriptors.hpp"
 #include "gst/elements/sources/urisrc/outlet.hpp"
 #include "tensor/error.hpp"
 
@@ -41,26 +42,33 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     const GstState next = GST_STATE_TRANSITION_NEXT(change);
     if (result == GST_STATE_CHANGE_FAILURE || next < GST_STATE_PAUSED) return result;
     // A file is read from PAUSED on, and a camera only while playing.
-    const bool waits = address_->is_camera() && next == GST_STATE_PAUSED;
+    const bool waits = address_ && address_->is_camera() && next == GST_STATE_PAUSED;
     watch_.ask(waits ? Wish::pause : Wish::play);
     return waits ? GST_STATE_CHANGE_NO_PREROLL : result;
   }
 
   void start() override {
     given_ = settings();
-    require(given_->latency >= 0, "latency is ", given_->latency, "; it must be 0 or more");
-    address_ = std::make_unique<Address>(given_->uri);
-    make_source(*address_, *given_);  // No retry would mend a URI that nothing reads.
-    outlet_.set_stream(*address_, latency());
     reported_ = Status::unknown;
-    identity_ = query_identity(pad_).value_or(SourceIdentity{});
+    identity_ = query_identity(pad_);
     watch_.reset(Wish::pause);
+    try {
+      prepare();
+    } catch (const InvalidArgument& error) {
+      // A start that fails would take the batch's other sources with it.
+      if (!identity_) throw;
+      address_.reset();
+      const Failure failure{error.what(), GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT};
+      thread_ = std::jthread([this, failure] { guard([&] { give_up(failure); }); });
+      return;
+    }
     thread_ = std::jthread([this] { guard([&] { run(); }); });
   }
 
   void stop() override {
     watch_.ask(Wish::stop);
     if (thread_.joinable()) thread_.join();
+    descriptors_.reset();
   }
 
  private:
@@ -76,9 +84,24 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     return send(pad_, event.release());
   }
 
+  void prepare() {
+    address_ = std::make_unique<Address>(given_->uri);
+    descriptors_.emplace(descriptors_for(*address_, *given_), address_->name);
+    make_source(*address_, *given_);  // No retry would mend a URI that nothing reads.
+    outlet_.set_stream(*address_, latency());
+  }
+
   GstClockTime latency() const { return address_->is_rtsp() ? given_->latency * GST_MSECOND : 0; }
 
   // The thread.
+
+  void give_up(const Failure& failure) {
+    if (watch_.next_wish() == Wish::stop) return;
+    const SharedText& name = identity_->name;
+    post(element(), GST_MESSAGE_ERROR, name ? *name : concat("source ", identity_->source), failure,
+         identity_->source);
+    outlet_.end();
+  }
 
   void run() {
     Wish wish{};
@@ -103,11 +126,14 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     Connection connection(*this, *address_, watch_, outlet_.inlet(), decoding);
     connection.play(source);
 
-    if (watch_.wait_for_first_frame() && address_->is_camera()) {
+    const bool has_frames = watch_.wait_for_first_frame();
+    descriptors_->set_open(has_frames);
+    if (has_frames && address_->is_camera()) {
       outlet_.update_latency();
       announce(Status::connected);
     }
     std::optional<Failure> failure = watch_.wait_for_end();
+    descriptors_->set_open(false);
     if (failure) report(*failure);
     return failure;
   }
@@ -119,7 +145,8 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
       post(element(), GST_MESSAGE_WARNING, address_->name + " is left to a decoder on the CPU",
            failure);
     } else if (!address_->is_camera()) {
-      post(element(), GST_MESSAGE_ERROR, address_->name, failure);
+      post(element(), GST_MESSAGE_ERROR, address_->name, failure,
+           identity_ ? std::optional(identity_->source) : std::nullopt);
       watch_.ask(Wish::end);
     } else if (!failure.is_refusal()) {
       announce(Status::disconnected, failure.reason);
@@ -132,10 +159,11 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   bool announce(Status status, const std::string& reason = "") {
     if (std::exchange(reported_, status) == status) return false;
     // A source that is being taken out of its batch keeps the identity that it had there.
-    identity_ = query_identity(pad_).value_or(identity_);
+    if (const auto now = query_identity(pad_)) identity_ = now;
+    const SourceIdentity own = identity_.value_or(SourceIdentity{});
     post_event(element(), {.event = status == Status::connected ? "connected" : "disconnected",
-                           .source = identity_.source,
-                           .name = identity_.name ? identity_.name : share_text(address_->name),
+                           .source = own.source,
+                           .name = own.name ? own.name : share_text(address_->name),
                            .reason = reason});
     return true;
   }
@@ -148,7 +176,8 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   std::shared_ptr<const UriSourceSettings> given_;
   std::unique_ptr<const Address> address_;
   Status reported_ = Status::unknown;
-  SourceIdentity identity_;
+  std::optional<SourceIdentity> identity_;  // None unless it feeds a cudabatch.
+  std::optional<DescriptorClaim> descriptors_;
   std::jthread thread_;
 };
 
