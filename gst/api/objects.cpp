@@ -24,8 +24,8 @@ void check_frame(guint frame, const SlotTable& frames) {
 
 std::vector<Object> checked_objects(gsize count, const gfloat* boxes, const gfloat* scores,
                                     const gint32* classes) {
-  require(count == 0 || (boxes != nullptr && scores != nullptr && classes != nullptr),
-          "boxes, scores or classes is NULL");
+  if (count > 0 && (boxes == nullptr || scores == nullptr || classes == nullptr))
+    throw InvalidArgument("boxes, scores or classes is NULL");
   std::vector<Object> objects(count);
   for (gsize i = 0; i < count; ++i) {
     const gfloat* edge = boxes + 4 * i;

@@ -151,9 +151,9 @@ void Objects::set(size_t frame, std::vector<Object> list, const Labels& names) {
   int offset = 0;
   if (count > 0 && !labels) labels = names;
   if (count > 0 && labels != names) {
-    const auto found = std::ranges::search(*labels, *names);
-    offset = static_cast<int>(found.begin() - labels->begin());
-    if (found.empty()) {
+    const auto found = std::search(labels->begin(), labels->end(), names->begin(), names->end());
+    offset = static_cast<int>(found - labels->begin());
+    if (found == labels->end()) {
       std::vector<std::string> both = *labels;
       both.insert(both.end(), names->begin(), names->end());
       labels = std::make_shared<const std::vector<std::string>>(std::move(both));
