@@ -1,6 +1,7 @@
 #include "gst/api/boundary.hpp"
 #include "gst/api/dlpack_abi.hpp"
 #include "gst/api/foreign.hpp"
+#include "gst/api/releases.hpp"
 #include "gst/api/streams.hpp"
 
 using namespace cudatensor;
@@ -77,7 +78,8 @@ template <class Managed>
 class Export {
  public:
   static Managed* of(GstCudaTensor& tensor, GstCudaTensorExport how, void* stream) {
-    require(how <= GST_CUDA_TENSOR_EXPORT_ON_HOST, "there is no way of exporting number ", how);
+    require(how <= GST_CUDA_TENSOR_EXPORT_ON_BRIEF_STREAM, "there is no way of exporting number ",
+            how);
     return &(new Export(tensor, how, stream))->managed_;
   }
 
@@ -85,10 +87,14 @@ class Export {
   Export(GstCudaTensor& tensor, GstCudaTensorExport how, void* stream)
       : storage_(tensor.storage), sizes_(tensor.type.shape), strides_(sizes_.dense_strides()) {
     const bool on_gpu = storage_->device().is_cuda() && how != GST_CUDA_TENSOR_EXPORT_ON_HOST;
-    if (on_gpu && how == GST_CUDA_TENSOR_EXPORT_ON_STREAM) {
+    if (on_gpu && how != GST_CUDA_TENSOR_EXPORT_UNORDERED) {
       const Stream reader = callers_stream(stream, storage_->device());
       storage_->begin_read(reader);
-      reader_ = for_any_thread(reader);
+      if (how == GST_CUDA_TENSOR_EXPORT_ON_STREAM || is_default(reader.handle())) {
+        reader_ = for_any_thread(reader);
+      } else {
+        readers_device_ = reader.device();
+      }
     }
     managed_.view = {on_gpu ? tensor.view().data() : const_cast<void*>(tensor.host_view().data()),
                      on_gpu ? DeviceKind::cuda : DeviceKind::cpu,
@@ -103,13 +109,17 @@ class Export {
 
   // Recording fails only in a context that is lost or closing, where nothing reads any more.
   ~Export() {
-    if (reader_) guard(nullptr, [&] { storage_->end_read(reader_->record()); });
+    guard(nullptr, [&] {
+      if (reader_) storage_->end_read(reader_->record());
+      if (readers_device_) release_after_all_work(std::move(storage_), *readers_device_);
+    });
   }
 
   std::shared_ptr<Storage> storage_;
   Shape sizes_;
   Shape strides_;
   std::optional<Stream> reader_;
+  std::optional<Device> readers_device_;  // Instead, if the stream may be gone by the end.
   Managed managed_{};
 };
 

@@ -1,62 +1,12 @@
 #include "gst/api/foreign.hpp"
 
-#include <condition_variable>
-#include <deque>
-#include <thread>
-
 #include "gst/api/boundary.hpp"
+#include "gst/api/releases.hpp"
 #include "gst/api/streams.hpp"
 #include "gst/core/identity.hpp"
 
 namespace cudatensor::gst {
 namespace {
-
-// Whoever drops a tensor last may be a streaming thread, which must not wait for the GPU, and may
-// hold a lock that the owner of Python's GIL is waiting for. So releases have a thread to
-// themselves, and nothing waits for it unasked.
-class Releases {
- public:
-  // Never destroyed: at exit its thread may be waiting for an interpreter that has gone.
-  static Releases& instance() {
-    static auto& releases = *new Releases;
-    return releases;
-  }
-
-  void add(std::function<void()> release) {
-    const std::lock_guard lock(mutex_);
-    pending_.push_back(std::move(release));
-    ++added_;
-    changed_.notify_all();
-  }
-
-  void wait_for_those_added() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&, due = added_] { return done_ >= due; });
-  }
-
- private:
-  Releases() { std::thread(&Releases::run, this).detach(); }
-
-  void run() {
-    std::unique_lock lock(mutex_);
-    for (;;) {
-      changed_.wait(lock, [&] { return !pending_.empty(); });
-      const std::function<void()> release = std::move(pending_.front());
-      pending_.pop_front();
-      lock.unlock();
-      release();
-      lock.lock();
-      ++done_;
-      changed_.notify_all();
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::function<void()>> pending_;
-  uint64_t added_ = 0;
-  uint64_t done_ = 0;
-};
 
 std::unique_ptr<Storage> borrow_from_gpu(const ForeignTensor& foreign, const SharedTensor* input) {
   const Storage* beside = input != nullptr ? input->storage.get() : nullptr;
@@ -93,9 +43,8 @@ SharedTensor adopt(ForeignTensor foreign, const SharedTensor* input) {
   auto storage = foreign.device == GST_CUDA_TENSOR_HOST
                      ? std::make_unique<Storage>(foreign.data, type.bytes(), nullptr)
                      : borrow_from_gpu(foreign, input);
-  const auto hand_over = [&releases = Releases::instance(),
-                          release = std::move(foreign.release)](Storage* dropped) {
-    releases.add([dropped, release] {
+  const auto hand_over = [release = std::move(foreign.release)](Storage* dropped) {
+    release_later([dropped, release] {
       delete dropped;
       release();
     });
@@ -123,8 +72,4 @@ GstCudaTensor* gst_cuda_tensor_new_wrapped(gconstpointer data, GstCudaTensorDTyp
     };
     return new GstCudaTensor(adopt({data, type, device, stream, notify}, input));
   });
-}
-
-void gst_cuda_tensor_wait_for_releases() {
-  guard(nullptr, [] { Releases::instance().wait_for_those_added(); });
 }

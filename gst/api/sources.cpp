@@ -15,13 +15,15 @@ SourceRoster& roster_of(GstElement* batch) {
   return *roster;
 }
 
-// The id of the pad that the element feeds, if it is a whole source by itself.
+// The id of the pad that the element feeds, or fed, if it is a whole source by itself.
 gint fed_id(GstObject* object) {
   if (!GST_IS_ELEMENT(object) || GST_ELEMENT(object)->numsinkpads > 0) return -1;
   const Ref output(gst_element_get_static_pad(GST_ELEMENT(object), "src"));
   const Ref pad(output ? gst_pad_get_peer(output.get()) : nullptr);
   const Ref batch(pad ? gst_pad_get_parent_element(pad.get()) : nullptr);
-  if (!batch || SourceRoster::of(batch.get()) == nullptr) return -1;
+  if (!batch || SourceRoster::of(batch.get()) == nullptr)
+    return static_cast<gint>(
+        GPOINTER_TO_UINT(g_object_get_data(G_OBJECT(object), kRemovedSourceKey)) - 1);
   return std::atoi(GST_OBJECT_NAME(pad.get()) + std::strlen("sink_"));
 }
 

@@ -19,8 +19,6 @@ CUctx_st* context_of(CUstream_st* stream) {
   return get_context(stream, &context) == 0 ? context : nullptr;
 }
 
-bool is_default(CUstream_st* stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
-
 }  // namespace
 
 namespace cudatensor::gst {

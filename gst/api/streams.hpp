@@ -5,6 +5,9 @@
 
 namespace cudatensor::gst {
 
+/// The null, legacy and per-thread streams, which no one can destroy.
+inline bool is_default(CUstream_st* stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
+
 /// The stream in the context that it belongs to, which must be `expected` or that GPU's primary
 /// one. If `expected` is the CPU, so is the stream.
 Stream callers_stream(void* handle, const Device& expected);

@@ -56,6 +56,9 @@ class SourceRoster : public Control<SourceRoster> {
   virtual Ref<GstElement> element_of(int id) const = 0;
 };
 
+/// A removed source keeps its id, plus one, under this key, for errors that it had already posted.
+inline constexpr const char* kRemovedSourceKey = "cudatensor-removed-source";
+
 /// The details of an error that costs only this source.
 inline GstStructure* details_of_source(int source) {
   return gst_structure_new("details", "cudatensor-source", G_TYPE_INT, source, nullptr);

@@ -9,6 +9,7 @@
 #include "gst/core/uncached_copy.hpp"
 #include "gst/core/upstream_cuda.hpp"
 #include "tensor/copy.hpp"
+#include "tensor/shared_library.hpp"
 #include "tensor/trace.hpp"
 
 namespace cudatensor::gst {
@@ -19,6 +20,24 @@ using namespace std::chrono_literals;
 Place place_of(GstBuffer* buffer) {
   if (const auto storage = storage_of(buffer)) return storage->place();
   return cuda_origin(buffer) ? Place::device : Place::pageable;
+}
+
+CUctx_st* cuda_context_of(GstBuffer* buffer) {
+  if (const auto storage = storage_of(buffer)) return storage->device().info().context;
+  const std::optional<CudaOrigin> origin = cuda_origin(buffer);
+  return origin ? origin->context : nullptr;
+}
+
+void copy_from_peer(const void* from, CUctx_st* context, void* to, size_t bytes,
+                    const Stream& stream) {
+  static const auto copy_async =
+      nvidia_driver().find<int(void*, CUctx_st*, const void*, CUctx_st*, size_t, CUstream_st*)>(
+          "cuMemcpyPeerAsync");
+  const DeviceScope scope(stream.device());
+  const int error =
+      copy_async(to, stream.device().info().context, from, context, bytes, stream.handle());
+  if (error != 0)
+    throw CudaError(concat("cannot copy ", bytes, " bytes between two GPUs: CUDA error ", error));
 }
 
 }  // namespace
@@ -119,7 +138,8 @@ AnyConstTensor Job::read(const SharedTensor& tensor) {
   begin_read(tensor.storage);
   if (tensor.storage->device() == stream().device()) return tensor.view();
   const auto own = allocate_temporary(tensor.type.bytes());
-  fetch(tensor.view().data(), tensor.storage->place(), own->data(), own->size());
+  fetch(tensor.view().data(), tensor.storage->place(), tensor.storage->device().info().context,
+        own->data(), own->size());
   return {own->data(), tensor.type.dtype, tensor.type.shape};
 }
 
@@ -154,8 +174,11 @@ void Job::wait_for_producer(const VideoFrame& frame) {
     stream().wait(producer->record());
 }
 
-void Job::fetch(const void* from, Place place, void* to, size_t bytes) {
+void Job::fetch(const void* from, Place place, CUctx_st* context, void* to, size_t bytes) {
   const TraceRange range("upload");
+  const CUctx_st* own = stream().device().info().context;
+  if (context != nullptr && own != nullptr && context != own && bytes > 0)
+    return copy_from_peer(from, context, to, bytes, stream());
   if (stream().is_cuda() && place == Place::pageable) {
     // CUDA would stage it too, but might wait for the stream to do so.
     auto staged = std::make_shared<Allocation>(engine_.staging_.acquire(bytes, host_stream()));
@@ -183,8 +206,8 @@ VideoFrame Job::copy(const VideoFrame& frame, std::shared_ptr<Storage> (Job::*al
   }
   const auto storage = (this->*allocate)(size);
   const auto fetch_planes = [&](int first, int last) {
-    fetch(from->data(first), place_of(frame.buffer.get()), storage->data() + offsets[first],
-          offsets[last] - offsets[first] + from->bytes(last));
+    fetch(from->data(first), place_of(frame.buffer.get()), cuda_context_of(frame.buffer.get()),
+          storage->data() + offsets[first], offsets[last] - offsets[first] + from->bytes(last));
   };
   // The link idles for some microseconds between two copies.
   if (is_laid_out_alike) {
@@ -244,15 +267,23 @@ Ref<GstBuffer> Job::acquire(GstBufferPool* pool) {
 
 void Job::wait_for(const std::function<bool(std::chrono::milliseconds)>& attempt) {
   constexpr auto kFlushCheckInterval = 20ms;
-  const auto warn_at = std::chrono::steady_clock::now() + 2s;
+  const auto start = std::chrono::steady_clock::now();
+  std::chrono::seconds report_after = 2s;
   while (!attempt(kFlushCheckInterval)) {
     GST_OBJECT_LOCK(pad_);
     const bool flushing = GST_PAD_IS_FLUSHING(pad_);
     GST_OBJECT_UNLOCK(pad_);
     if (flushing) throw Flushing();
-    if (std::chrono::steady_clock::now() < warn_at || engine_.has_warned_.exchange(true)) continue;
+    if (std::chrono::steady_clock::now() < start + report_after) continue;
     const Ref element(gst_pad_get_parent_element(pad_));
     if (!element) continue;
+    GstStructure* report = gst_structure_new("cudatensor-pool-full", "seconds", G_TYPE_INT,
+                                             static_cast<int>(report_after.count()), "max-memory",
+                                             G_TYPE_UINT64, guint64{engine_.max_memory_}, nullptr);
+    gst_element_post_message(element.get(),
+                             gst_message_new_element(GST_OBJECT(element.get()), report));
+    report_after *= 2;
+    if (engine_.has_warned_.exchange(true)) continue;
     GST_ELEMENT_WARNING(element.get(), RESOURCE, BUSY,
                         ("the output pool is full at max-memory=%zu, and downstream holds all of "
                          "it; release buffers sooner, or raise max-memory",

@@ -96,7 +96,8 @@ class Job {
   std::shared_ptr<MappedFrame> map_for_reading(const VideoFrame& frame);
   void wait_for_producer(const VideoFrame& frame);
   void begin_read(const std::shared_ptr<Storage>& storage);
-  void fetch(const void* from, Place place, void* to, size_t bytes);
+  /// `context` is that of memory on a GPU, and else null.
+  void fetch(const void* from, Place place, CUctx_st* context, void* to, size_t bytes);
   VideoFrame copy(const VideoFrame& frame, std::shared_ptr<Storage> (Job::*allocate)(size_t));
 
   Engine& engine_;

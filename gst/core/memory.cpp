@@ -38,7 +38,11 @@ gpointer map(GstMemory* memory, GstMapInfo* info, gsize /*max_size*/) try {
   Storage& storage = storage_in(memory);
   if ((flags_of(info) & kMapUnordered) != 0) return storage.data();
   if ((flags_of(info) & GST_MAP_WRITE) != 0) storage.begin_overwrite();
-  if ((flags_of(info) & kMapCuda) == 0) return storage.host_data();
+  if ((flags_of(info) & kMapCuda) == 0) {
+    // A shared part, such as a row of a batch, is only ever read.
+    if (memory->parent == nullptr) return storage.host_data();
+    return storage.host_data(memory->offset, memory->size) - memory->offset;
+  }
   require(storage.place() == Place::device, "GST_MAP_CUDA: the memory is not on a GPU");
   storage.begin_read(host_stream());
   return storage.data();

@@ -35,19 +35,26 @@ void Storage::end_read(const Event& event) {
   if (memory_) memory_.keep_until(event);
 }
 
-std::byte* Storage::host_data() {
-  if (place_ != Place::device) return data_;
+std::byte* Storage::host_data(size_t offset, size_t size) {
+  // Up to this size, a copy takes about as long as the wait for one.
+  constexpr size_t kSmall = size_t{64} * 1024;
+  if (place_ != Place::device) return data_ + offset;
+  const TraceRange range("download");
+  (size_ <= kSmall ? download(0, size_) : download(offset, offset + size)).synchronize();
+  return static_cast<std::byte*>(mirror_.data()) + offset;
+}
+
+Event Storage::download(size_t begin, size_t end) {
   const std::lock_guard lock(mutex_);
-  if (!mirror_is_current_) {
-    const TraceRange range("download");
-    const Stream& stream = downloads_->stream;
-    if (!mirror_) mirror_ = downloads_->mirrors.acquire(size_, host_stream());
-    begin_read(stream);
-    copy_bytes(data_, mirror_.data(), size_, stream);
-    stream.record().synchronize();
-    mirror_is_current_ = true;
+  for (const Download& earlier : mirrored_) {
+    if (earlier.begin <= begin && end <= earlier.end) return earlier.done;
   }
-  return static_cast<std::byte*>(mirror_.data());
+  const Stream& stream = downloads_->stream;
+  if (!mirror_) mirror_ = downloads_->mirrors.acquire(size_, host_stream());
+  begin_read(stream);
+  copy_bytes(data_ + begin, static_cast<std::byte*>(mirror_.data()) + begin, end - begin, stream);
+  mirrored_.push_back({begin, end, stream.record()});
+  return mirrored_.back().done;
 }
 
 void Storage::begin_overwrite() {
@@ -57,8 +64,10 @@ void Storage::begin_overwrite() {
 
 void Storage::end_overwrite(bool on_host) {
   if (place_ != Place::device) return;
-  const std::lock_guard lock(mutex_);
-  mirror_is_current_ = on_host;
+  {
+    const std::lock_guard lock(mutex_);
+    mirrored_.assign(on_host ? 1 : 0, {0, size_, Event()});
+  }
   if (!on_host) return;
   copy_bytes(mirror_.data(), data_, size_, downloads_->stream);
   downloads_->stream.record().synchronize();

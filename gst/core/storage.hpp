@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "tensor/pool.hpp"
 
@@ -55,8 +56,10 @@ class Storage {
   /// Keeps the bytes from being reused before `event`, even if the storage is dropped.
   void end_read(const Event& event);
 
-  /// The bytes on the host. Blocks until they are written; a GPU's are copied at the first call.
-  std::byte* host_data();
+  /// Some of the bytes, on the host. Blocks until they are written; a GPU's are copied at the first
+  /// call that asks for them.
+  std::byte* host_data(size_t offset, size_t size);
+  std::byte* host_data() { return host_data(0, size_); }
 
   /// Blocks until all work on the bytes has ended, so that they can be overwritten.
   void begin_overwrite();
@@ -65,6 +68,15 @@ class Storage {
   void end_overwrite(bool on_host);
 
  private:
+  /// A part of the mirror that is current once `done` has passed.
+  struct Download {
+    size_t begin;
+    size_t end;
+    Event done;
+  };
+
+  Event download(size_t begin, size_t end);
+
   Allocation memory_;
   std::shared_ptr<void> owner_;
   std::byte* data_;
@@ -76,7 +88,7 @@ class Storage {
   std::mutex mutex_;
   std::shared_ptr<Downloads> downloads_;
   Allocation mirror_;
-  bool mirror_is_current_ = false;
+  std::vector<Download> mirrored_;
 };
 
 }  // namespace cudatensor::gst

@@ -62,7 +62,10 @@ MappedFrame::MappedFrame(const VideoFrame& frame, int flags)
     : format_(frame.format), size_(frame.stored) {
   // Within the mapping, a download that fails could not say why.
   if ((flags & (kMapCuda | kMapUnordered)) == 0) {
-    if (const auto storage = storage_of(frame.buffer.get())) storage->host_data();
+    if (const auto storage = storage_of(frame.buffer.get())) {
+      const GstMemory* memory = gst_buffer_peek_memory(frame.buffer.get(), 0);
+      storage->host_data(memory->offset, memory->size);
+    }
   }
   require(gst_video_frame_map(&frame_, &format_->info, frame.buffer.get(),
                               static_cast<GstMapFlags>(flags)),

@@ -114,6 +114,51 @@ TEST_P(Ordering, ASlowReaderOfDLPackIsNotOverwritten) {
   });
 }
 
+TEST_P(Ordering, ABriefStreamMayBeGoneBeforeTheDeleterRuns) {
+  expect_a_slow_consumer_to_see_all([&](const api::Tensor& image, void* row) {
+    DLManagedTensor* managed = nullptr;
+    {
+      const Stream brief(device());
+      managed = api::call(gst_cuda_tensor_to_dlpack_legacy, image.get(),
+                          GST_CUDA_TENSOR_EXPORT_ON_BRIEF_STREAM, brief.handle());
+      brief.wait(stream().record());
+      copy_bytes(managed->dl_tensor.data, row, kPixels, brief);
+      stream().wait(brief.record());
+    }
+    managed->deleter(managed);
+  });
+}
+
+TEST_P(Ordering, AReaderOfOneRowDownloadsOnlyThatAndHoldsUpNoOther) {
+  constexpr size_t kRow = 100'000;
+  const auto ones = to_device(std::vector<uint8_t>(2 * kRow, 1), {2 * kRow});
+  gst::Storage storage(Allocation(2 * kRow, stream()), std::make_shared<gst::Downloads>(device()));
+  copy_bytes(ones.data(), storage.data(), 2 * kRow, stream());
+  storage.set_written(stream().record());
+  EXPECT_EQ(*storage.host_data(0, kRow), std::byte{1});
+
+  // Only a row that is not on the host yet can show this change.
+  delay(stream(), 1000ms);
+  zero_bytes(storage.data(), 2 * kRow, stream());
+  const Event cleared = stream().record();
+  storage.set_written(cleared);
+  const std::jthread waiting([&] { EXPECT_EQ(*storage.host_data(kRow, kRow), std::byte{0}); });
+  std::this_thread::sleep_for(50ms);
+  EXPECT_EQ(*storage.host_data(0, kRow), std::byte{1});
+  EXPECT_FALSE(cleared.is_done());
+}
+
+TEST_P(Ordering, ATensorOfAnotherContextIsCopiedFromItsPeer) {
+  const api::Tensor foreign = image_of(7);
+  Pipeline pipeline(
+      "videotestsrc num-buffers=1 ! identity name=model ! cudatensorstats tensor=foreign"
+      " ! appsink name=out",
+      GetParam());
+  api::set_cuda_context(pipeline.get(), 0, separate_device().info().context);
+  on_buffer(pipeline, "model", [&](GstBuffer* buffer) { api::attach(buffer, "foreign", foreign); });
+  EXPECT_THAT(items_in<double>(pipeline.play().pull(), "stats.mean"), ElementsAre(7));
+}
+
 TEST_P(Ordering, EachKindOfStreamWaitsForTheWriterAndTheHostDoesNot) {
   const Stream producer(device());
   DeviceTensor<uint8_t, 1> seen = to_device(std::vector<uint8_t>(kPixels), {kPixels});
