@@ -51,14 +51,26 @@ nvcc_args = [
   '-Xcompiler=-fPIC,-Wall,-Wextra,-Wno-missing-field-initializers',
   '-I' + meson.project_source_root(), '-I' + meson.project_build_root(),
 ]
-if cards.length() == 0
-  # The driver compiles the portable code for any other card when it first loads it.
-  nvcc_args += ['-gencode=arch=compute_75,code=compute_75', '-gencode=arch=compute_90,code=sm_90']
-endif
-foreach card : cards
+
+# Cards that were only found may be older or newer than this nvcc. Those that were named must build.
+known = run_command(nvcc, '--list-gpu-arch', check: true).stdout().replace('compute_', '').split()
+gencode = []
+needs_portable_code = cards.length() == 0
+foreach card : cards.length() > 0 ? cards : ['90']
   arch = card.replace('sm_', '').replace('.', '')
-  nvcc_args += f'-gencode=arch=compute_@arch@,code=sm_@arch@'
+  if arch in known or get_option('gpu_arch').length() > 0
+    gencode += f'-gencode=arch=compute_@arch@,code=sm_@arch@'
+  else
+    warning(f'nvcc @nvcc_version@ does not know compute capability @card@. A newer card runs the',
+      'portable code, and an older one needs an older CUDA toolkit')
+    needs_portable_code = true
+  endif
 endforeach
+if needs_portable_code
+  # The driver compiles it for any later card when it first loads it.
+  nvcc_args += '-gencode=arch=compute_75,code=compute_75'
+endif
+nvcc_args += gencode
 
 compile_cuda = generator(nvcc,
   arguments: nvcc_args + ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
