@@ -20,8 +20,8 @@ constexpr const char* kIntroduction = R"(# Element reference
 `./dev reference` generates this page from the plugin, and a test compares the two. Each heading links
 to the page that explains the element.
 
-A property can change while playing, unless it is marked † for being read as the element starts. A
-number is checked when it is used, and one that is out of range is an error on the bus.
+A property can change while playing, unless it is marked † for being read as the element starts.
+[Settings](streams.md#settings) says what becomes of a wrong value.
 )";
 
 template <class Items>

@@ -7,6 +7,7 @@ sources = files(
   'memory_test.cpp',
   'resize_output_test.cpp',
   'resize_test.cpp',
+  'sink_safety_test.cpp',
   'sink_test.cpp',
 )
 tsan_sources = get_option('b_sanitize') == 'thread' ? files('tsan_glib.cpp') : []
@@ -46,7 +47,7 @@ suites += {
 }
 suites += {
   'inputs': {
-    'sources': files('bad_input_test.cpp', 'disturbance_test.cpp', 'limits_test.cpp', 'silence_test.cpp'),
+    'sources': files('bad_input_test.cpp', 'disturbance_test.cpp', 'limits_test.cpp', 'settings_test.cpp', 'silence_test.cpp'),
     'dependencies': [pipeline_dep],
   },
 }

@@ -191,7 +191,10 @@ class Configured : public Configuration {
     Given next = given_.with(assignments);
     std::string cause = fault_in(next);
     // Before the start, values that only disagree with others may still be joined by more.
-    if (!cause.empty() && !is_running_) cause = fault_in(Given().with(assignments));
+    if (!cause.empty() && !is_running_) {
+      cause = fault_in(Given().with(assignments));
+      if (cause == fault_in(Given())) cause.clear();
+    }
     require(cause.empty(), cause);
     return next;
   }

@@ -12,6 +12,7 @@ from ._pipeline import Pipeline
 from ._records import Event, Region, Slot
 from ._runner import PipelineError
 from ._tensor import Tensor
+from .gallery import append_to_gallery
 
 __all__ = [
     "Batch",
@@ -23,5 +24,6 @@ __all__ = [
     "Region",
     "Slot",
     "Tensor",
+    "append_to_gallery",
     "init",
 ]

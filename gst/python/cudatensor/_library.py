@@ -5,9 +5,14 @@ import functools
 from pathlib import Path
 
 from . import _native
+from ._forks import has_lost_threads
 from ._system import naming_missing_library
 
-atexit.register(_native.end_releases)
+
+@atexit.register
+def end_releases() -> None:
+    if not has_lost_threads():
+        _native.end_releases()
 
 
 @functools.cache

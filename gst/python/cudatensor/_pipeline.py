@@ -3,20 +3,22 @@ from __future__ import annotations
 import math
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from . import _native
 from ._batch import Batch
+from ._forks import require_threads
 from ._library import init
-from ._properties import set_properties
+from ._properties import as_text, set_properties
 from ._records import Event
 from ._runner import Runner
-from ._sources import Sources
 from ._system import explain_missing_element
 
 WAITING_BATCHES = 2
+NEXT_ID = -1
 
 
 def deadline_after(timeout: float | None) -> float | None:
@@ -33,6 +35,10 @@ def set_up_appsink(sink: _native.Element, description: str) -> None:
     _native.watch_appsink(sink)
 
 
+def awaits_sources(batcher: _native.Element) -> bool:
+    return not _native.has_sources(batcher) or _native.get_property(batcher, "keep-open")
+
+
 class Pipeline:
     """A pipeline, described as for gst-launch-1.0. Iterating gives the batches of its appsink.
 
@@ -44,7 +50,7 @@ class Pipeline:
         init()
         parsed = _native.parse(description.removeprefix("\N{BOM}"))
         if isinstance(parsed, str):
-            raise ValueError(explain_missing_element(parsed))
+            raise ValueError(explain_missing_element(parsed, _native.element_names()))
         self._pipeline = parsed
         appsinks = self._made_by("appsink")
         if len(appsinks) > 1:
@@ -55,10 +61,14 @@ class Pipeline:
         self._sink = appsinks[0] if appsinks else None
         if self._sink is not None:
             set_up_appsink(self._sink, description)
-        self._sources = Sources(self._made_by("cudabatch"))
-        self._runner = Runner(self._pipeline, self._sink, self._sources)
+        self._batchers = self._made_by("cudabatch")
+        if not re.search(r"\sfree[-_]ended\s*=", description):
+            for batcher in self._batchers:
+                set_properties(batcher, {"free-ended": True})
+        self._runner = Runner(self._pipeline, self._sink)
         self._listeners: list[Callable[[Event], object]] = []
         self._has_started = False
+        self._starting = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -95,8 +105,7 @@ class Pipeline:
     def end(self) -> None:
         """Ends each source as a file ends: what is on its way arrives, and sinks finish."""
         self._start()
-        self._sources.end_where_there_are_none()
-        _native.send_eos(self._pipeline)
+        _native.end_sources(self._pipeline)
 
     def close(self) -> None:
         """Stops at once. Tensors stay valid."""
@@ -107,7 +116,7 @@ class Pipeline:
         return _native.get_property(self._element(element), name)
 
     def set(self, element: str, /, **properties: object) -> None:
-        """Sets properties, as in `set("resize", keep_ratio=True, mean=(0.5, 0.5, 0.5))`."""
+        """Sets all the properties or none, as in `set("resize", mean=(0.5, 0.5, 0.5))`."""
         set_properties(self._element(element), properties)
 
     def add_source(
@@ -120,16 +129,25 @@ class Pipeline:
     ) -> int:
         """Feeds cudabatch from a cudaurisrc with these properties. Returns the source's id."""
         self._require_open()
-        id, source = self._sources.add(id, name, {"uri": uri} | properties)
-        if self._has_started:
-            _native.start_source(source)
-            _native.recalculate_latency(self._pipeline)
-        return id
+        if id is not None and id < 0:
+            raise ValueError(f"cudabatch takes no source {id}: ids start at 0")
+        source = _native.make_source()
+        set_properties(source, {"uri": uri} | properties)
+        return _native.add_source(
+            self._batcher, source, as_text(name), NEXT_ID if id is None else id
+        )
 
     def remove_source(self, id: int) -> None:
-        """Disconnects it. Its frames that are on their way still arrive."""
-        self._runner.end_callbacks(self._sources.element_of(id))
-        self._sources.remove(id)
+        """Disconnects it, unless it has ended. Its frames that are on their way still arrive."""
+        if element := _native.source_element(self._batcher, id):
+            self._runner.end_callbacks(element)
+        _native.remove_source(self._batcher, id)
+
+    @property
+    def _batcher(self) -> _native.Element:
+        if len(self._batchers) != 1:
+            raise ValueError(f"sources need one cudabatch; the pipeline has {len(self._batchers)}")
+        return self._batchers[0]
 
     def _element(self, name: str) -> _native.Element:
         return _native.find_element(self._pipeline, name)
@@ -144,16 +162,18 @@ class Pipeline:
             raise _native.Error("the pipeline is closed")
 
     def _start(self) -> None:
-        if self._has_started:
-            return
-        self._require_open()
-        self._has_started = True
-        if self._sources.is_waiting_for_some():
-            # A sink would wait for a first batch, and keep the cameras to come from playing.
-            for child, _, is_sink in _native.children(self._pipeline):
-                if is_sink:
-                    set_properties(child, {"async": False})
-        self._runner.start()
+        require_threads()
+        with self._starting:
+            if self._has_started:
+                return
+            self._require_open()
+            self._has_started = True
+            if any(map(awaits_sources, self._batchers)):
+                # A sink would wait for a first batch, and keep the cameras to come from playing.
+                for child, _, is_sink in _native.children(self._pipeline):
+                    if is_sink:
+                        set_properties(child, {"async": False})
+            self._runner.start()
 
     def _run(self, timeout: float | None) -> Iterator[Batch | Event]:
         self._start()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 
 from . import _native
+from ._system import nearest
 
 
 def as_text(value: object) -> str:
@@ -20,5 +22,10 @@ def as_text(value: object) -> str:
 
 
 def set_properties(element: _native.Element, properties: Mapping[str, object]) -> None:
-    for name, value in properties.items():
-        _native.set_property(element, name, as_text(value))
+    try:
+        _native.set_properties(element, {name: as_text(v) for name, v in properties.items()})
+    except ValueError as error:
+        unknown = re.search(r"has no property (\S+)$", str(error))
+        if unknown and (hint := nearest(unknown[1], _native.property_names(element))):
+            raise ValueError(f"{error}. {hint}") from None
+        raise

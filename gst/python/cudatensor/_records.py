@@ -119,7 +119,7 @@ class Event:
     """An alarm or a change in a source. What its sender does not know is None."""
 
     event: str
-    """opened, closed, stalled, resumed, disconnected or connected."""
+    """opened, closed, stalled, resumed, disconnected, connected or ended."""
     element: str
     source: int | None
     name: str | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import select
 import threading
@@ -13,11 +14,14 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._batch import Batch, serve
+from ._forks import has_lost_threads
 from ._records import Event, make_event
-from ._sources import Sources
 from ._system import USUAL_PLUGINS, advice
 
 log = logging.getLogger("cudatensor")
+
+# How long a pool may stay full while the caller waits. Another thread may yet release a batch.
+FULL_SECONDS_ALONE, FULL_SECONDS_WITH_THREADS = 4, 32
 
 
 class PipelineError(_native.Error):
@@ -33,6 +37,17 @@ def describe_complaint(fields: dict[str, Any]) -> str:
     return f"{text} ({advice(USUAL_PLUGINS)})" if fields["lacks_plugin"] else text
 
 
+def refuse_endless_wait(element: str, report: dict[str, int]) -> None:
+    """Raises once it is clear that the caller holds the batches whose memory it is waiting for."""
+    gc.collect()
+    is_alone = threading.active_count() == 1
+    if report["seconds"] >= (FULL_SECONDS_ALONE if is_alone else FULL_SECONDS_WITH_THREADS):
+        raise _native.Error(
+            f"{element}: the batches that are still held fill max-memory={report['max-memory']},"
+            " so no more can come; keep copies, such as tensor.numpy().copy(), or raise max-memory"
+        )
+
+
 class Callback(NamedTuple):
     element: str
     tap: _native.Tap
@@ -40,22 +55,23 @@ class Callback(NamedTuple):
 
 
 def shut_down(pipeline: _native.Element, taps: list[_native.Tap]) -> None:
+    if has_lost_threads():
+        _native.abandon(pipeline)
+        return
     for tap in taps:
         _native.close_tap(tap)
     _native.stop(pipeline)
 
 
 class Runner:
-    def __init__(
-        self, pipeline: _native.Element, sink: _native.Element | None, sources: Sources
-    ) -> None:
-        self._pipeline, self._sink, self._sources = pipeline, sink, sources
+    def __init__(self, pipeline: _native.Element, sink: _native.Element | None) -> None:
+        self._pipeline, self._sink = pipeline, sink
         self._taps: list[_native.Tap] = []
         self._callbacks: list[Callback] = []
         self._due: deque[Batch | Event | PipelineError] = deque()
         self._failure: PipelineError | None = None
         self._has_ended = False
-        self._is_start_due = False
+        self._full_pool: dict[str, Any] | None = None
         self._turn = threading.Lock()
         self._bus = select.poll()
         self._bus.register(_native.bus_descriptor(pipeline), select.POLLIN)
@@ -75,7 +91,6 @@ class Runner:
                 _native.close_tap(callback.tap)
 
     def start(self) -> None:
-        self._is_start_due = False
         if _native.play(self._pipeline):
             return
         # Even a source's error is the pipeline's end now.
@@ -94,12 +109,10 @@ class Runner:
             self._turn.release()
 
     def _next(self, deadline: float | None) -> Batch | Event | None:
-        is_late = False
+        is_late = has_waited = False
         while self.close.alive:
             # The bus is read first, so whatever happens from here on ends the wait below.
             self._read_bus()
-            if self._is_start_due and self._failure is None:
-                self.start()
             if not self._due and self._failure is None:
                 for callback in self._callbacks:
                     serve(callback.tap, callback.function)
@@ -115,10 +128,17 @@ class Runner:
                 break
             if is_late:
                 raise TimeoutError("the pipeline gave nothing in time")
+            if (full := self._full_pool) and has_waited and deadline is None:
+                refuse_endless_wait(full["element"], full["report"])
+            has_waited = True
             seconds = None if deadline is None else max(deadline - time.monotonic(), 0)
             self._bus.poll(None if seconds is None else 1000 * seconds)
             is_late = seconds == 0
         return None
+
+    def _take_waiting_batches(self) -> None:
+        if self._sink is not None:
+            self._take_batches(_native.get_property(self._sink, "max-buffers"))
 
     def _take_batches(self, most: int) -> None:
         for _ in range(most):
@@ -127,6 +147,7 @@ class Runner:
             self._due.append(Batch(contents))
 
     def _read_bus(self) -> None:
+        self._full_pool = None
         while message := _native.next_message(self._pipeline):
             match message:
                 case "end", _:
@@ -134,7 +155,11 @@ class Runner:
                 case "latency", _:
                     _native.recalculate_latency(self._pipeline)
                 case "event", fields:
+                    if fields["event"] == "ended":
+                        self._take_waiting_batches()
                     self._due.append(make_event(fields))
+                case "pool-full", fields:
+                    self._full_pool = fields
                 case "warning", fields:
                     log.warning("%s", describe_complaint(fields))
                 # One with no element is from a source that has been removed since.
@@ -143,7 +168,10 @@ class Runner:
 
     def _fail(self, fields: dict[str, Any]) -> None:
         error = PipelineError(describe_complaint(fields))
-        error.element, error.source = fields["element"], self._sources.id_of(fields["element"])
+        error.element, error.source = (
+            fields["element"],
+            fields["source"] if fields["source"] >= 0 else None,
+        )
         if fields["detail"]:
             error.add_note(fields["detail"])
         # Later errors are only echoes of the first.
@@ -151,9 +179,6 @@ class Runner:
             return
         if error.source is not None:
             self._due.append(error)
-            # GStreamer gives up a start that is still under way at any error.
-            self._is_start_due = True
             return
         self._failure = error
-        if self._sink is not None:
-            self._take_batches(_native.get_property(self._sink, "max-buffers"))
+        self._take_waiting_batches()

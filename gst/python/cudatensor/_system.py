@@ -1,8 +1,9 @@
 """Which Debian or Ubuntu package has what pip cannot bring."""
 
 import contextlib
+import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 LIBRARIES = {
     "libgstreamer1.0-0": "libgstreamer libgstbase libglib libgobject",
@@ -36,9 +37,17 @@ def advice(packages: str) -> str:
     return f"On Debian or Ubuntu: apt install {packages}"
 
 
-def explain_missing_element(name: str) -> str:
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A question about the likeliest of the names. Empty if none is near."""
+    near = difflib.get_close_matches(name.replace("_", "-"), list(names), n=1, cutoff=0.75)
+    return f"Did you mean {near[0]}?" if near else ""
+
+
+def explain_missing_element(name: str, installed: Iterable[str]) -> str:
     if package := package_of(name, PLUGINS):
         return f"GStreamer has no element {name}. {advice(package)}"
+    if hint := nearest(name, installed):
+        return f"GStreamer has no element {name}. {hint}"
     return f"GStreamer has no element {name}. Check its spelling. {advice(USUAL_PLUGINS)}"
 
 

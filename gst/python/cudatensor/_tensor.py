@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import sys
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +16,7 @@ from ._records import Slot, make_slot
 DL_CPU, DL_CUDA = 1, 2
 DL_VERSION = (1, 0)
 # GstCudaTensorExport
-ON_STREAM, UNORDERED, ON_HOST = range(3)
+UNORDERED, ON_HOST, ON_BRIEF_STREAM = 1, 2, 3
 NO_STREAM, LEGACY_STREAM = -1, 1
 
 
@@ -103,7 +105,7 @@ class Tensor:
             return UNORDERED, 0
         if stream is not None and stream < LEGACY_STREAM:
             raise ValueError(f"stream is {stream}; DLPack takes None, -1, 1, 2 or a CUDA stream")
-        return ON_STREAM, stream or LEGACY_STREAM
+        return ON_BRIEF_STREAM, stream or LEGACY_STREAM
 
     def __reduce__(self) -> str:
         raise TypeError("a Tensor cannot leave its process; send its numpy() instead")
@@ -115,6 +117,17 @@ class Tensor:
 def texts_of(tensor: Tensor, indices: NDArray[Any]) -> list[Any]:
     look_up = np.frompyfunc(functools.partial(_native.label, tensor._handle), 1, 1)
     return list(look_up(indices).tolist())
+
+
+def on_own_gpu(array: Any) -> contextlib.AbstractContextManager[object]:
+    """torch and CuPy order an export after the current stream of the current GPU."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        array_device = torch.cuda.device_of(array)
+    else:
+        array_device = getattr(array, "device", None)
+    is_scope = isinstance(array_device, contextlib.AbstractContextManager)
+    return array_device if is_scope else contextlib.nullcontext()
 
 
 def borrow(array: SupportsDLPack, input: Tensor | None) -> _native.Tensor:
@@ -131,8 +144,9 @@ def borrow(array: SupportsDLPack, input: Tensor | None) -> _native.Tensor:
         )
     kind, number = array.__dlpack_device__()
     stream = _native.import_stream(number) if kind == DL_CUDA else None
-    try:
-        capsule = array.__dlpack__(stream=stream, max_version=DL_VERSION)
-    except TypeError:  # How a producer from before DLPack 1.0 answers.
-        capsule = array.__dlpack__(stream=stream)
+    with on_own_gpu(array):
+        try:
+            capsule = array.__dlpack__(stream=stream, max_version=DL_VERSION)
+        except TypeError:  # How a producer from before DLPack 1.0 answers.
+            capsule = array.__dlpack__(stream=stream)
     return _native.import_capsule(capsule, stream or 0, input._handle if input else None)

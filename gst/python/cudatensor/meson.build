@@ -2,6 +2,7 @@
 package_files = files(
   '__init__.py',
   '_batch.py',
+  '_forks.py',
   '_library.py',
   '_native.pyi',
   '_objects.py',
@@ -9,9 +10,9 @@ package_files = files(
   '_properties.py',
   '_records.py',
   '_runner.py',
-  '_sources.py',
   '_system.py',
   '_tensor.py',
+  'gallery.py',
   'py.typed',
 )
 python.install_sources(package_files, subdir: 'cudatensor')
@@ -24,7 +25,7 @@ shared_module('_native', native_sources,
   name_prefix: '',
   name_suffix: 'abi3.so',
   cpp_args: '-DPy_LIMITED_API=0x030b0000',
-  dependencies: [gstcudatensor_dep, python_headers_dep.as_system(), dependency('dl')],
+  dependencies: [gstcudatensor_dep, core_dep, python_headers_dep.as_system(), dependency('dl')],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: package_dir,

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include "gst/core/text.hpp"
+
 namespace cudatensor::python {
 namespace {
 
@@ -42,7 +44,7 @@ void set_error(const std::exception& error) {
   const bool blames_caller = of_library != nullptr
                                  ? of_library->code() == GST_CUDA_TENSOR_ERROR_INVALID
                                  : dynamic_cast<const InvalidArgument*>(&error) != nullptr;
-  if (const Object message{PyUnicode_DecodeFSDefault(error.what())})
+  if (const Object message{PyUnicode_DecodeFSDefault(gst::without_passwords(error.what()).c_str())})
     PyErr_SetObject(blames_caller ? PyExc_ValueError : error_type, message.get());
 }
 

@@ -21,6 +21,8 @@ extern PyMethodDef property_methods[];
 extern PyMethodDef source_methods[];
 extern PyMethodDef tap_methods[];
 
+std::vector<Element> children_of(const Element& pipeline);
+
 /// A structure's fields, as a dict.
 Object to_python(const GstStructure* structure);
 

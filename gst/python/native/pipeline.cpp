@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "gst/core/text.hpp"
 #include "gst/python/native/module.hpp"
 
 namespace cudatensor::python {
@@ -32,15 +33,18 @@ Object parse(const std::string& description) {
                                error != nullptr ? error->message : "it is empty"));
 }
 
-Object children(const Element& pipeline) {
-  std::vector<Element> elements;
-  GST_OBJECT_LOCK(pipeline.get());
-  for (const GList* item = GST_BIN_CHILDREN(pipeline.get()); item != nullptr; item = item->next)
-    elements.push_back(Element::share(GST_ELEMENT(item->data)));
-  GST_OBJECT_UNLOCK(pipeline.get());
+Object element_names() {
+  Object names = build("[]");
+  GList* factories = gst_registry_get_feature_list(gst_registry_get(), GST_TYPE_ELEMENT_FACTORY);
+  for (const GList* item = factories; item != nullptr; item = item->next)
+    append(names, text(GST_OBJECT_NAME(item->data)));
+  gst_plugin_feature_list_free(factories);
+  return names;
+}
 
+Object children(const Element& pipeline) {
   Object list = build("[]");
-  for (const Element& element : elements) {
+  for (const Element& element : children_of(pipeline)) {
     GstElementFactory* factory = gst_element_get_factory(element.get());
     append(list, build("NsN", handle(element).release(), GST_OBJECT_NAME(factory),
                        truth(GST_IS_BASE_SINK(element.get())).release()));
@@ -79,13 +83,8 @@ void stop(const Element& pipeline) {
   });
 }
 
-// On another thread, because a source may first wait for the caller to take a batch.
-void send_eos(const Element& pipeline) {
-  gst_element_call_async(
-      pipeline.get(),
-      [](GstElement* element, gpointer) { gst_element_send_event(element, gst_event_new_eos()); },
-      nullptr, nullptr);
-}
+/// A forked child can neither stop nor free its parent's pipeline.
+void abandon(const Element& pipeline) { gst_object_ref(pipeline.get()); }
 
 Object bus_descriptor(const Element& pipeline) {
   GPollFD readable{};
@@ -112,10 +111,13 @@ Object describe_complaint(GstMessage* message, const Element& pipeline) {
   const bool lacks_plugin =
       g_error_matches(error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) ||
       g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND);
-  return build("s{sNsNsNsN}", is_error ? "error" : "warning", "element",
-               text(child_holding(message->src, pipeline).c_str()).release(), "text",
-               text(error->message).release(), "detail", text(detail).release(), "lacks_plugin",
-               truth(lacks_plugin).release());
+  const auto safe_text = [](const char* words) {
+    return text(gst::without_passwords(words != nullptr ? words : "").c_str()).release();
+  };
+  return build("s{sNsisNsNsN}", is_error ? "error" : "warning", "element",
+               text(child_holding(message->src, pipeline).c_str()).release(), "source",
+               gst_cuda_tensor_get_failed_source(message), "text", safe_text(error->message),
+               "detail", safe_text(detail), "lacks_plugin", truth(lacks_plugin).release());
 }
 
 Object next_message(const Element& pipeline) {
@@ -127,6 +129,11 @@ Object next_message(const Element& pipeline) {
       case GST_MESSAGE_ERROR:
       case GST_MESSAGE_WARNING: return describe_complaint(message.get(), pipeline);
       case GST_MESSAGE_ELEMENT:
+        if (gst_message_has_name(message.get(), "cudatensor-pool-full")) {
+          return build("s{sNsN}", "pool-full", "element",
+                       text(GST_MESSAGE_SRC_NAME(message.get())).release(), "report",
+                       to_python(gst_message_get_structure(message.get())).release());
+        }
         if (!gst_message_has_name(message.get(), "cudatensor-event")) break;
         return build("sN", "event", to_python(gst_message_get_structure(message.get())).release());
       default: break;
@@ -141,13 +148,23 @@ void recalculate_latency(const Element& pipeline) {
 
 }  // namespace
 
+std::vector<Element> children_of(const Element& pipeline) {
+  std::vector<Element> elements;
+  GST_OBJECT_LOCK(pipeline.get());
+  for (const GList* item = GST_BIN_CHILDREN(pipeline.get()); item != nullptr; item = item->next)
+    elements.push_back(Element::share(GST_ELEMENT(item->data)));
+  GST_OBJECT_UNLOCK(pipeline.get());
+  return elements;
+}
+
 PyMethodDef pipeline_methods[] = {
     method<parse>("parse"),
+    method<element_names>("element_names"),
     method<children>("children"),
     method<find_element>("find_element"),
     method<play>("play"),
     method<stop>("stop"),
-    method<send_eos>("send_eos"),
+    method<abandon>("abandon"),
     method<bus_descriptor>("bus_descriptor"),
     method<next_message>("next_message"),
     method<recalculate_latency>("recalculate_latency"),

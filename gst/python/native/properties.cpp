@@ -1,4 +1,7 @@
 // Properties are set from text, as in a pipeline's description, and read as Python's own types.
+#include <map>
+
+#include "gst/core/controls.hpp"
 #include "gst/python/native/module.hpp"
 
 namespace cudatensor::python {
@@ -71,27 +74,89 @@ bool is_settable_now(const GParamSpec* spec, const Element& element) {
          GST_STATE_TARGET(element.get()) <= GST_STATE_READY;
 }
 
-void set_property(const Element& element, const std::string& name, const std::string& given) {
-  without_gil([&] {
-    const Property property = find_property(element, name, G_PARAM_WRITABLE);
+std::string choices_of(const GParamSpec* spec) {
+  if (!G_IS_PARAM_SPEC_ENUM(spec)) return "gst-inspect-1.0 lists what it takes";
+  const GEnumClass& choices = *G_PARAM_SPEC_ENUM(spec)->enum_class;
+  std::string list;
+  for (const GEnumValue& choice : std::span(choices.values, choices.n_values))
+    list += concat(list.empty() ? "it takes " : ", ", choice.value_nick);
+  return list;
+}
+
+/// A value that has been read from text, and is not yet set.
+class Change {
+ public:
+  Change(const Element& element, const std::string& name, const std::string& given)
+      : property_(find_property(element, name, G_PARAM_WRITABLE)) {
+    GParamSpec* spec = property_.spec;
     const std::string what = concat(GST_OBJECT_NAME(element.get()), "'s ", name);
-    require(is_settable_now(property.spec, element), what,
-            " is fixed once the element has started");
-    g_auto(GValue) value = G_VALUE_INIT;
-    g_value_init(&value, property.spec->value_type);
-    if (G_VALUE_HOLDS_STRING(&value)) {
-      g_value_set_string(&value, given.c_str());
-    } else {
-      // GStreamer would take no text for 0, and wrap a negative number around.
-      const bool is_unsigned = G_VALUE_HOLDS_UINT(&value) || G_VALUE_HOLDS_UINT64(&value);
-      require(!given.empty() && !(is_unsigned && given.starts_with('-')) &&
-                  gst_value_deserialize_with_pspec(&value, given.c_str(), property.spec) &&
-                  !g_param_value_validate(property.spec, &value),
-              what, " cannot be ", given.empty() ? "empty" : given,
-              "; gst-inspect-1.0 lists what it takes");
+    require(is_settable_now(spec, element), what, " is fixed once the element has started");
+    GValue* value = g_value_init(value_.get(), spec->value_type);
+    if (G_VALUE_HOLDS_STRING(value)) {
+      g_value_set_string(value, given.c_str());
+      return;
     }
-    g_object_set_property(property.owner.get(), property.spec->name, &value);
+    // GStreamer would take no text for 0, and wrap a negative number around.
+    const bool is_unsigned = G_VALUE_HOLDS_UINT(value) || G_VALUE_HOLDS_UINT64(value);
+    require(!given.empty() && !(is_unsigned && given.starts_with('-')) &&
+                gst_value_deserialize_with_pspec(value, given.c_str(), spec) &&
+                !g_param_value_validate(spec, value),
+            what, " cannot be ", given.empty() ? "empty" : given, "; ", choices_of(spec));
+  }
+
+  /// Null unless the property is one of our own.
+  gst::Settable* settable() const {
+    GObject* owner = property_.owner.get();
+    return property_.spec->owner_type == G_OBJECT_TYPE(owner) ? gst::Settable::of(owner) : nullptr;
+  }
+
+  gst::Settable::Assignment assignment() const { return {property_.spec, value_.get()}; }
+
+  /// Sets a property of someone else's, and announces one of our own.
+  void finish() const {
+    if (settable() != nullptr)
+      return g_object_notify_by_pspec(property_.owner.get(), property_.spec);
+    g_object_set_property(property_.owner.get(), property_.spec->name, value_.get());
+  }
+
+ private:
+  Property property_;
+  std::shared_ptr<GValue> value_{new GValue{}, [](GValue* value) {
+                                   g_value_unset(value);
+                                   delete value;
+                                 }};
+};
+
+void set_properties(const Element& element, PyObject* properties) {
+  std::vector<std::pair<std::string, std::string>> texts;
+  PyObject* key = nullptr;
+  PyObject* item = nullptr;
+  for (Py_ssize_t at = 0; PyDict_Next(properties, &at, &key, &item) != 0;)
+    texts.emplace_back(argument<std::string>(key), argument<std::string>(item));
+  without_gil([&] {
+    std::vector<Change> changes;
+    std::map<gst::Settable*, std::vector<gst::Settable::Assignment>> ours;
+    for (const auto& [name, given] : texts) {
+      const Change& change = changes.emplace_back(element, name, given);
+      if (change.settable() != nullptr) ours[change.settable()].push_back(change.assignment());
+    }
+    try {
+      for (const auto& [owner, assignments] : ours) owner->check(assignments);
+      for (const auto& [owner, assignments] : ours) owner->assign(assignments);
+    } catch (const Error& error) {
+      throw InvalidArgument(concat(GST_OBJECT_NAME(element.get()), ": ", error.what()));
+    }
+    for (const Change& change : changes) change.finish();
   });
+}
+
+Object property_names(const Element& element) {
+  guint count = 0;
+  g_autofree GParamSpec** specs =
+      g_object_class_list_properties(G_OBJECT_GET_CLASS(element.get()), &count);
+  Object names = build("[]");
+  for (const GParamSpec* spec : std::span(specs, count)) append(names, text(spec->name));
+  return names;
 }
 
 }  // namespace
@@ -109,7 +174,8 @@ Object to_python(const GstStructure* structure) {
 
 PyMethodDef property_methods[] = {
     method<get_property>("get_property"),
-    method<set_property>("set_property"),
+    method<set_properties>("set_properties"),
+    method<property_names>("property_names"),
     {},
 };
 

@@ -115,8 +115,11 @@ void set_objects(const SharedTap& tap, guint frame, PyObject* boxes, PyObject* s
   std::vector<std::string> texts(PyList_Size(labels));
   for (Py_ssize_t i = 0; i < std::ssize(texts); ++i)
     texts[i] = argument<std::string>(PyList_GetItem(labels, i));
-  tap->edit([&](GstBuffer* buffer, GstElement* /*element*/) {
+  tap->edit([&](GstBuffer* buffer, GstElement* element) {
     gstcudatensor::set_objects(buffer, frame, all_boxes, all_scores, all_classes, texts);
+    gst::warn_of_unit_boxes(element, all_boxes, [](const GstCudaTensorBox& box) {
+      return std::pair(box.right, box.bottom);
+    });
   });
 }
 

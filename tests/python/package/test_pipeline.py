@@ -108,7 +108,10 @@ def test_a_failure_names_its_cause(description, cause):
     [
         ("", "empty"),
         ("videotestsrc ! cudaresize wdith=3 ! appsink", "wdith"),
-        ("videotestsrc ! cudaresise ! appsink", "no element cudaresise"),
+        (
+            "videotestsrc ! cudaresise ! appsink",
+            r"no element cudaresise\. Did you mean cudaresize\?$",
+        ),
         ("videotestsrc ! avdec_h263000 ! appsink", "apt install gstreamer1.0-libav$"),
         ("videotestsrc ! appsink videotestsrc ! appsink", "2 appsinks"),
     ],
@@ -184,6 +187,8 @@ def test_a_structure_is_a_dict_and_a_pad_is_reached_through_its_element(tmp_path
     ("properties", "cause"),
     [
         ({"colour": "rgb"}, "b has no property colour"),
+        ({"max_queu": 1}, r"Did you mean max-queue\?"),
+        ({"max_queue": 0}, "max-queue is 0"),
         ({"max_queue": "many"}, "max_queue cannot be many"),
         ({"max_queue": 2.5}, "max_queue cannot be 2.5"),
         ({"max_queue": 2**32 + 1}, "max_queue cannot be 4294967297"),
@@ -198,6 +203,37 @@ def test_a_wrong_property_is_refused(properties, cause):
         pipeline.pull()
         with pytest.raises(ValueError, match=cause):
             pipeline.set("b", **properties)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"width": 99999}, "99999"),
+        ({"mean": (1, 2)}, "mean"),
+        ({"method": "best"}, "it takes .*nearest"),
+    ],
+)
+def test_a_refused_call_changes_nothing(wrong, cause, backend):
+    with Pipeline(f"{ENDLESS} ! {to_levels(backend)} ! appsink") as pipeline:
+        before = pipeline.pull()["image"].numpy()[0, 0, 0, 0]
+        with pytest.raises(ValueError, match=cause):
+            pipeline.set("resize", scale=0.5, **wrong)
+        assert pipeline.get("resize", "scale") == 1
+        assert {pipeline.pull()["image"].numpy()[0, 0, 0, 0] for _ in range(9)} == {before}
+
+
+def test_a_wrong_description_shows_no_password():
+    with pytest.raises(ValueError) as raised:
+        Pipeline("cudaurisrc latency=rtsp://admin:secret@127.0.0.1/a ! appsink")
+    assert "latency" in str(raised.value) and "secret" not in str(raised.value)
+
+
+def test_boxes_from_0_to_1_give_one_warning(caplog):
+    with Pipeline(f"{ENDLESS} ! cudaresize name=m backend=cpu ! appsink") as pipeline:
+        pipeline.on_batch("m", lambda b: b.set_objects(0, [[0.1, 0.1, 0.9, 0.8]], [1], [0]))
+        for _ in range(5):
+            pipeline.pull(TIMEOUT_SECONDS)
+    assert caplog.text.count("multiply them by its width and height") == 1
 
 
 def test_another_thread_runs_while_one_waits_and_can_close_it():

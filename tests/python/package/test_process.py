@@ -147,3 +147,34 @@ def test_it_works_beside_pygobject_and_its_main_loop(first):
         theirs.set_state(Gst.State.NULL)
     """
     assert python(program).stdout == "20 True\n"
+
+
+def test_collecting_more_than_max_memory_is_an_error():
+    program = f"""
+        import cudatensor
+        with cudatensor.Pipeline("{ENDLESS} ! cudaresize max-memory=1 ! appsink") as pipeline:
+            try:
+                list(pipeline)
+            except cudatensor.Error as error:
+                print(error)
+            print(pipeline.pull().slots[0].frame)
+    """
+    assert python(program).stdout.endswith("or raise max-memory\n2\n")
+
+
+@pytest.mark.parametrize(("parent", "said"), [("pass", "3"), ("pipeline.pull()", 'with "spawn"')])
+def test_a_forked_child_works_or_is_told_to_spawn(parent, said):
+    program = f"""
+        import os, sys, cudatensor
+        description = "videotestsrc num-buffers=3 ! cudaresize backend=cpu ! appsink"
+        pipeline = cudatensor.Pipeline(description)
+        {parent}
+        if os.fork() == 0:
+            try:
+                print(len(list(cudatensor.Pipeline(description))))
+            except cudatensor.Error as error:
+                print(error)
+            sys.exit()
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert said in python(program).stdout

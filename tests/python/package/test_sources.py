@@ -1,5 +1,9 @@
 """Sources that come and go, and events."""
 
+import os
+import random
+import time
+import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -117,7 +121,9 @@ def test_a_gates_events_are_heard_beside_the_batches(backend, tmp_path):
     ) as pipeline:
         pipeline.on_event(heard.append)
         assert len(list(pipeline)) == 9
-    assert [(event.event, event.element, event.source, event.value) for event in heard] == [
+    *of_gate, last = heard
+    assert last.event == "ended"
+    assert [(event.event, event.element, event.source, event.value) for event in of_gate] == [
         ("opened", "dim", 0, 3),
         ("closed", "dim", 0, 6),
     ]
@@ -140,13 +146,85 @@ def test_a_bad_source_is_raised_and_costs_no_other(bad, media, tmp_path, monkeyp
     assert frames == {1: 300, 2: 1}
 
 
-def test_a_uri_that_nothing_reads_stops_a_start_but_not_a_run(tmp_path):
-    with Pipeline(EMPTY) as pipeline:
-        pipeline.add_source("quantum://camera")
-        with pytest.raises(PipelineError, match="quantum") as raised:
-            pipeline.pull(TIMEOUT_SECONDS)
-        assert raised.value.source is None
+def frames_and_errors_of(pipeline):
+    frames, errors = Counter(), []
+    while True:
+        try:
+            if (batch := pipeline.pull(TIMEOUT_SECONDS)) is None:
+                return frames, errors
+            frames.update(slot.source for slot in batch.slots)
+        except PipelineError as error:
+            if error.source is None:
+                raise
+            errors.append(error)
 
+
+@pytest.mark.parametrize(
+    "uri",
+    ["quantum://camera", " ", "rtsp:/admin:secret@127.0.0.1:1/a", "admin:secret@127.0.0.1:1/a"],
+)
+def test_a_mistyped_uri_costs_only_its_source_and_shows_no_password(uri, tmp_path):
+    with Pipeline(f"{counting(tmp_path, 40)} ! {EMPTY}") as pipeline:
+        pipeline.add_source(uri)
+        frames, [error] = frames_and_errors_of(pipeline)
+        pipeline.remove_source(1)
+    assert (frames, error.source) == ({0: 40}, 1)
+    assert "secret" not in "".join(traceback.format_exception(error))
+
+
+def test_an_ended_file_is_told_and_freed_and_others_can_follow(media):
+    def descriptors_after_one_more():
+        source = pipeline.add_source(media / "photos/chelsea.png")
+        event = next(pipeline.events(TIMEOUT_SECONDS))
+        assert (event.event, event.source) == ("ended", source)
+        return len(os.listdir("/proc/self/fd"))
+
+    with Pipeline(EMPTY.replace("cudabatch", "cudabatch keep-open=true")) as pipeline:
+        counts = [descriptors_after_one_more() for _ in range(30)]
+        assert min(counts[-9:]) <= max(counts[:9])
+        pipeline.remove_source(0)
+        pipeline.end()
+        pipeline.wait(TIMEOUT_SECONDS)
+
+
+def test_random_calls_from_four_threads_cost_the_untouched_source_nothing(media):
+    def meddle(seed):
+        choose, mine = random.Random(seed), []
+        uris = camera.uri, "gone.mp4", "quantum://a", media / "video/black_10s_h264.mp4"
+        for _ in range(60):
+            match choose.randrange(4):
+                case 0:
+                    mine.append(pipeline.add_source(choose.choice(uris)))
+                case 1 if mine:
+                    pipeline.remove_source(mine.pop(choose.randrange(len(mine))))
+                case 2:
+                    pipeline.set("r", scale=choose.random())
+                    with pytest.raises(ValueError, match="width"):
+                        pipeline.set("r", width=-1)
+                case _:
+                    assert pipeline.get("r", "width") == 8
+            time.sleep(choose.random() / 200)
+
+    def pull():
+        while True:
+            try:
+                for batch in pipeline:
+                    untouched.extend(slot.frame for slot in batch.slots if slot.source == 0)
+                return
+            except PipelineError as error:
+                assert error.source, error
+
+    untouched = []
+    description = f"{ENDLESS} ! {EMPTY}".replace("cudaresize", "cudaresize name=r")
+    with Camera() as camera, ThreadPoolExecutor(4) as threads, Pipeline(description) as pipeline:
+        pulling = threads.submit(pull)
+        list(threads.map(meddle, range(3), timeout=TIMEOUT_SECONDS))
+        pipeline.end()
+        pulling.result(TIMEOUT_SECONDS)
+    assert untouched == list(range(len(untouched))) != []
+
+
+def test_a_uri_that_nothing_reads_does_not_stop_a_run(tmp_path):
     with Pipeline(f"{counting(tmp_path, 400)} ! {EMPTY}") as pipeline:
         batches = [pipeline.pull()]
         pipeline.add_source("quantum://camera")

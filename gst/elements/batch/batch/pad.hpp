@@ -22,7 +22,7 @@ struct BatchPadSettings {
 };
 
 /// The C++ side of one of cudabatch's sink pads.
-class BatchPad : public Configured<BatchPadSettings> {
+class BatchPad final : public Configured<BatchPadSettings> {
  public:
   static GType type();
   static BatchPad& of(gpointer pad);

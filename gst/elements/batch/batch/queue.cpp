@@ -141,7 +141,7 @@ std::optional<BatchQueue::Farewell> BatchQueue::pop_farewell() {
     if (source.entries.empty() || source.offers_entry() ||
         std::any_of(filling_.begin(), filling_.end(), is_its))
       continue;
-    Farewell farewell{id, std::move(source.entries.front().ended_as)};
+    Farewell farewell{id, source.entries.front().ended_as};
     source.entries.pop_front();
     if (source.removed && source.entries.empty()) sources_.erase(id);
     return farewell;

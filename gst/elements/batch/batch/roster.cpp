@@ -126,6 +126,7 @@ void Roster::remove(int id) {
             " is a chain of elements, and only a single one such as cudaurisrc can be removed");
     entries_[id].stage = Stage::leaving;
     gst_element_set_locked_state(source.get(), TRUE);
+    g_object_set_data(G_OBJECT(source.get()), kRemovedSourceKey, GUINT_TO_POINTER(id + 1U));
     // What it says from now on only follows from being cut off.
     gst_element_set_bus(source.get(), nullptr);
     steady.resume();
