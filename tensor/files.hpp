@@ -15,6 +15,9 @@ struct HostTensor {
   AnyTensor view;
 };
 
+/// Uninitialised, in C order.
+HostTensor make_host_tensor(DType dtype, const Shape& shape);
+
 /// A copy in C order.
 HostTensor dense_on_host(const AnyConstTensor& tensor, const Stream& stream);
 

@@ -28,14 +28,20 @@ Gallery::Gallery(int64_t width, DType dtype, const Stream& stream)
   require(width > 0, "a gallery's rows cannot have ", width, " items");
 }
 
-void Gallery::append(const AnyConstTensor& rows) {
+void Gallery::reserve(int64_t count) {
+  items_.reserve(count * width_ * size_of(dtype_));
+  inverse_norms_.reserve(count);
+  squared_norms_.reserve(count);
+}
+
+void Gallery::append(const AnyConstTensor& rows, int64_t first) {
   require(rows.rank() == 2 && rows.size(1) == width_, "the gallery has rows of ", width_,
           " items, and cannot take ", rows.shape());
-  dtype_ == DType::float16 ? append_as<Float16>(rows) : append_as<float>(rows);
+  dtype_ == DType::float16 ? append_as<Float16>(rows, first) : append_as<float>(rows, first);
 }
 
 template <class Item>
-void Gallery::append_as(const AnyConstTensor& rows) {
+void Gallery::append_as(const AnyConstTensor& rows, int64_t first) {
   const Stream host(Device::cpu());
   const int64_t count = rows.size(0);
   DeviceTensor<Item, 2> dense({count, width_}, host);
@@ -54,7 +60,8 @@ void Gallery::append_as(const AnyConstTensor& rows) {
 
   std::vector<float> inverse_norms(count);
   for (int64_t row = 0; row < count; ++row) {
-    require(std::isfinite(squares[row]), "row ", row, " has an item that is not a finite ", dtype_);
+    require(std::isfinite(squares[row]), "row ", first + row, " has an item that is not a finite ",
+            dtype_);
     const double norm = std::sqrt(squares[row]);
     inverse_norms[row] = norm < FLT_MIN ? 0 : static_cast<float>(1 / norm);
   }

@@ -24,9 +24,13 @@ class Gallery {
   int64_t size() const { return squared_norms_.size(); }
   int64_t width() const { return width_; }
 
+  /// Makes room for so many rows in all, so that appending them moves nothing.
+  void reserve(int64_t count);
+
   /// `rows` is [N,width], of any type, in host memory. Waits for the stream. Throws, and adds
-  /// nothing, if an item is not finite: its scores would be NaN, and outrank all others.
-  void append(const AnyConstTensor& rows);
+  /// nothing, if an item is not finite: its scores would be NaN, and outrank all others. The error
+  /// numbers the rows from `first`.
+  void append(const AnyConstTensor& rows, int64_t first = 0);
 
   /// Scores `queries` [Q,width], of any type, against the first R rows, into float32 [Q,R].
   /// Queries are rounded to the precision of the rows, and products add up in float32.
@@ -34,7 +38,7 @@ class Gallery {
 
  private:
   template <class Item>
-  void append_as(const AnyConstTensor& rows);
+  void append_as(const AnyConstTensor& rows, int64_t first);
 
   int64_t width_;
   DType dtype_;

@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include <atomic>
 #include <cmath>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -17,6 +20,25 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Pointwise;
+
+/// By how much the resident memory of the process grows at most, while `work` runs.
+int64_t peak_growth_during(const std::function<void()>& work) {
+  const auto resident = [] {
+    int64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages * sysconf(_SC_PAGESIZE);
+  };
+  const int64_t before = resident();
+  int64_t peak = before;
+  {
+    const std::jthread sampler([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
+        peak = std::max(peak, resident());
+    });
+    work();
+  }
+  return peak - before;
+}
 
 class Match : public ElementTest {
  protected:
@@ -201,9 +223,30 @@ TEST_P(Match, KeepsItsRowsWhileTheFileIsUnusable) {
   EXPECT_THAT(next_scores(*pipeline), ElementsAre(1));
   save({5, 0, 6, 0}, {2, 2});
   EXPECT_THAT(next_scores(*pipeline), ElementsAre(5, 6));
+}
 
+TEST_P(Match, KeepsItsRowsIfTheFileChangesItsWidth) {
+  save({1, 0}, {1, 2});
+  const auto pipeline = start(element("metric=dot"));
   save({1, 2, 3}, {1, 3});
-  EXPECT_THAT([&] { next_scores(*pipeline); }, FailsWith(path() + " had rows of 2 items"));
+  for (int i = 0; i < 1000 && pipeline->messages(GST_MESSAGE_WARNING).empty(); ++i) {
+    ASSERT_THAT(next_scores(*pipeline), ElementsAre(1));
+    std::this_thread::sleep_for(20ms);
+  }
+  EXPECT_THAT(pipeline->wait_for(GST_MESSAGE_WARNING), HasSubstr(path() + " had rows of 2 items"));
+}
+
+TEST_P(Match, AnUnusableFileIsRefusedWhilePlaying) {
+  save({1, 0}, {1, 2});
+  write_file(temporary("text.npy"), "1,2\n3,4\n");
+  for (const std::string& other : {temporary("absent.npy"), temporary("text.npy")}) {
+    const auto pipeline = start(element("metric=dot"));
+    append(*pipeline, {2, 0});
+    pipeline->set("m", "gallery", other);
+    EXPECT_THAT(pipeline->wait_for(GST_MESSAGE_WARNING),
+                AllOf(HasSubstr("stay as they were: gallery"), HasSubstr(other)));
+    EXPECT_THAT(next_scores(*pipeline), ElementsAre(1, 2));
+  }
 }
 
 TEST_P(Match, AppendingGivesNoTornResult) {
@@ -221,6 +264,104 @@ TEST_P(Match, AppendingToTheFileGivesNoTornResult) {
     NpyWriter(path(), OutputFile::Mode::append)
         .append({ramp(from, to).data(), DType::float32, {to - from, 2}});
   });
+}
+
+/// Files too big to be read while a buffer waits. Row i starts with i, and the rest of it is zero.
+class MatchInParts : public Match {
+ protected:
+  static constexpr int kWidth = 512;
+
+  void add_rows(int begin, int end) const {
+    NpyWriter file(path(), OutputFile::Mode::append);
+    for (int row = begin; row < end; ++row) {
+      const float items[kWidth] = {static_cast<float>(row)};
+      file.append({items, DType::float32, {1, kWidth}});
+    }
+  }
+
+  /// On a file that is old enough to be read only once.
+  std::unique_ptr<Pipeline> start_with(const std::string& properties) const {
+    std::filesystem::last_write_time(path(), std::filesystem::last_write_time(path()) - 1h);
+    return start(element(properties));
+  }
+
+  /// Of three slots, which start with 1, 2 and 3.
+  static std::vector<double> search(Pipeline& pipeline) {
+    std::vector<float> queries(size_t{3} * kWidth);
+    for (size_t slot = 0; slot < 3; ++slot) queries[slot * kWidth] = static_cast<float>(slot + 1);
+    pipeline.push(tensor_caps("float32", concat("3,", kWidth)), buffer_of(queries));
+    return values_of(pipeline.pull(), "match.scores");
+  }
+
+  static std::vector<double> search_until(Pipeline& pipeline, size_t rows) {
+    const auto deadline = std::chrono::steady_clock::now() + 60s;
+    std::vector<double> found = search(pipeline);
+    while (found.size() != 3 * rows && std::chrono::steady_clock::now() < deadline)
+      found = search(pipeline);
+    return found;
+  }
+
+  static auto are_l2_of_rows(int begin, int end) {
+    std::vector<double> scores;
+    for (int query = 1; query <= 3; ++query) {
+      for (int row = begin; row < end; ++row) scores.push_back(-std::pow(row - query, 2));
+    }
+    return Pointwise(DoubleNear(1), scores);
+  }
+};
+TEST_ON_BOTH_BACKENDS(MatchInParts);
+
+TEST_P(MatchInParts, BuffersFlowWhileNewRowsAreRead) {
+  add_rows(0, 2501);
+  const auto pipeline = start_with("metric=l2");
+  add_rows(2501, 2502);
+  EXPECT_THAT(search(*pipeline), are_l2_of_rows(0, 2501));
+  EXPECT_THAT(search_until(*pipeline, 2502), are_l2_of_rows(0, 2502));
+  add_rows(2502, 2600);
+  EXPECT_THAT(search_until(*pipeline, 2600), are_l2_of_rows(0, 2600));
+
+  std::vector<float> row(kWidth);
+  row[0] = 2600;
+  EXPECT_EQ(append(*pipeline, row), 2600);
+  EXPECT_THAT(search(*pipeline), are_l2_of_rows(0, 2601));
+  EXPECT_THAT(pipeline->messages(GST_MESSAGE_WARNING), IsEmpty());
+}
+
+TEST_P(MatchInParts, EarlierRowsThatChangeAreReadAgain) {
+  add_rows(0, 2500);
+  const auto pipeline = start_with("metric=l2");
+  std::filesystem::remove(path());
+  add_rows(100, 2700);
+  EXPECT_THAT(search_until(*pipeline, 2600), are_l2_of_rows(100, 2700));
+}
+
+TEST_P(MatchInParts, StopsWhileItReads) {
+  add_rows(0, 2500);
+  const auto pipeline = start_with("metric=l2");
+  add_rows(2500, 2600);
+  EXPECT_THAT(search(*pipeline), are_l2_of_rows(0, 2500));
+  pipeline->stop();
+  EXPECT_THAT(pipeline->own_errors(), IsEmpty());
+}
+
+TEST_P(MatchInParts, AnErrorNumbersTheRowAsTheFileDoes) {
+  add_rows(0, 2500);
+  const float items[kWidth] = {NAN};
+  NpyWriter(path(), OutputFile::Mode::append).append({items, DType::float32, {1, kWidth}});
+  EXPECT_THAT(error(), HasSubstr("row 2500 has an item that is not a finite"));
+}
+
+TEST_P(MatchInParts, ALargeFileIsInMemoryOnlyOnce) {
+  constexpr int kRows = 100'000;
+  add_rows(0, 1000);
+  search(*start_with("metric=dot"));  // Loads the libraries.
+  add_rows(1000, kRows);
+  const int64_t growth = peak_growth_during([&] {
+    const auto pipeline = start_with("metric=dot");
+    add_rows(kRows, kRows + 1);
+    EXPECT_EQ(search_until(*pipeline, kRows + 1).back(), 3 * kRows);
+  });
+  EXPECT_LT(growth, std::filesystem::file_size(path()) * 6 / 5);
 }
 
 }  // namespace

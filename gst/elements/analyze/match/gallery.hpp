@@ -2,13 +2,13 @@
 
 #include <chrono>
 #include <filesystem>
+#include <future>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "kernels/linalg/gallery.hpp"
+#include "gst/elements/analyze/match/gallery_file.hpp"
 
 namespace cudatensor::gst {
 
@@ -23,7 +23,8 @@ class LiveGallery {
   int64_t size() const;
 
   /// Takes the file's rows anew if it has changed and is whole, and otherwise keeps the old ones.
-  /// If it stays unusable, one call returns why.
+  /// A large file is read on another thread, and a later call takes its rows. If the file stays
+  /// unusable, one call returns why.
   std::optional<std::string> refresh();
 
   /// Returns the index of the first new row.
@@ -50,9 +51,11 @@ class LiveGallery {
     Clock::time_point since;
   };
 
+  int64_t width() const { return appended_->width(); }
   Version version() const;
-  Gallery read() const;
-  void reload();
+  GalleryParts reread(const GalleryParts& old, const Version& seen) const;
+  void begin_reload();
+  void end_reload();
 
   const std::string path_;
   const Stream stream_;
@@ -60,8 +63,10 @@ class LiveGallery {
   std::optional<Trouble> trouble_;
 
   mutable std::mutex mutex_;
-  Gallery gallery_;
-  std::vector<float> appended_;
+  GalleryParts parts_;
+  std::optional<Gallery> appended_;  // Set by the constructor.
+
+  std::future<GalleryParts> reload_;  // Last, so that its thread ends before the rest goes.
 };
 
 }  // namespace cudatensor::gst

@@ -24,6 +24,16 @@ struct MatchSettings : AnalyzerSettings {
                                  {Metric::dot, "dot", "The dot product"},
                                  {Metric::l2, "l2", "The squared distance, negated"}}));
   }
+
+  // An empty name is left for the start to refuse, since it may be set after the others.
+  void check() const {
+    AnalyzerSettings::check();
+    try {
+      if (!gallery.empty()) const GalleryFile header_only(gallery);
+    } catch (const FileError& error) {
+      throw FileError(concat("gallery: ", error.what()));
+    }
+  }
 };
 
 // A copy, since the bytes need not be aligned.
