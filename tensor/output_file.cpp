@@ -20,10 +20,6 @@ int write_until_error(int descriptor, std::string_view& bytes) {
     const ssize_t written = write(descriptor, bytes.data(), bytes.size());
     if (written >= 0) {
       bytes.remove_prefix(written);
-    } else if (errno == EAGAIN) {
-      // Whoever shares standard output may have made it non-blocking.
-      pollfd wanted{descriptor, POLLOUT, 0};
-      poll(&wanted, 1, -1);
     } else if (errno != EINTR) {
       return errno;
     }
@@ -33,7 +29,7 @@ int write_until_error(int descriptor, std::string_view& bytes) {
 
 // The same, without the signal that a closed pipe or a limit on the file's size sends the writing
 // thread. It would end the process, whose handlers are not a library's to change.
-int write_all(int descriptor, std::string_view& bytes) {
+int write_without_signals(int descriptor, std::string_view& bytes) {
   sigset_t fatal;
   sigemptyset(&fatal);
   sigaddset(&fatal, SIGPIPE);
@@ -47,6 +43,16 @@ int write_all(int descriptor, std::string_view& bytes) {
   return error;
 }
 
+// The same, but it waits for room. Whoever shares standard output may have made it non-blocking.
+int write_all(int descriptor, std::string_view& bytes) {
+  while (true) {
+    const int error = write_without_signals(descriptor, bytes);
+    if (error != EAGAIN) return error;
+    pollfd wanted{descriptor, POLLOUT, 0};
+    poll(&wanted, 1, -1);
+  }
+}
+
 }  // namespace
 
 OutputFile::OutputFile(const std::string& path, Mode mode)
@@ -56,6 +62,11 @@ OutputFile::OutputFile(const std::string& path, Mode mode)
                                      O_WRONLY | O_CREAT | O_CLOEXEC | O_APPEND |
                                          (mode == Mode::replace ? O_TRUNC : 0),
                                      0666)) {
+  if (descriptor_ < 0) fail("open", errno);
+}
+
+OutputFile::OutputFile(const std::string& name, int descriptor)
+    : name_(name), descriptor_(descriptor) {
   if (descriptor_ < 0) fail("open", errno);
 }
 
@@ -74,6 +85,13 @@ void OutputFile::append(std::string_view record) {
   const auto written = static_cast<int64_t>(record.size() - left.size());
   if (written > 0 && size() >= written) truncate(size() - written);
   fail("write", error);
+}
+
+size_t OutputFile::append_some(std::string_view bytes) {
+  std::string_view left = bytes;
+  const int error = write_without_signals(descriptor_, left);
+  if (error != 0 && error != EAGAIN) fail("write", error);
+  return bytes.size() - left.size();
 }
 
 void OutputFile::overwrite(int64_t offset, std::string_view bytes) {

@@ -2,7 +2,10 @@
 
 import os
 import resource
+import select
 import shlex
+import signal
+import socket
 import subprocess
 
 import pytest
@@ -51,6 +54,23 @@ def test_a_non_blocking_pipe_loses_nothing():
         lines = records(b"".join(iter(lambda: pipe.read(16), b"")))
         assert process.wait(TIMEOUT_SECONDS) == 0
     assert [len(line["image"]) for line in lines] == [3, 3, 3]
+
+
+@pytest.mark.parametrize(
+    "make_ends", [os.pipe, lambda: [end.detach() for end in socket.socketpair()]]
+)
+def test_ctrl_c_works_while_the_reader_stalls(make_ends):
+    reader, writer = make_ends()
+    # One line is more than the pipe holds.
+    command = shlex.split(
+        "gst-launch-1.0 -q videotestsrc ! cudaresize backend=cpu width=256 height=256"
+        " ! cudatensorsink tensors=image"
+    )
+    with subprocess.Popen(command, stdout=writer) as process, open(reader, "rb", 0) as pipe:
+        os.close(writer)
+        assert select.select([pipe], [], [], TIMEOUT_SECONDS)[0]
+        process.send_signal(signal.SIGINT)
+        assert process.wait(TIMEOUT_SECONDS) == 0
 
 
 def test_help_that_cannot_be_written_is_an_error(closed_pipe):
