@@ -87,9 +87,8 @@ void assign_slots(SharedTensor& tensor, GstBuffer* buffer) {
 
 SharedTensor tensor_of_slots(SlotTable slots) {
   static const auto nothing = std::make_shared<Storage>(nullptr, 0, nullptr);
-  return {.type = {DType::uint8, {std::ssize(*slots), 0}},
-          .storage = nothing,
-          .slots = std::move(slots)};
+  const TensorType type{DType::uint8, {std::ssize(*slots), 0}};
+  return {.type = type, .storage = nothing, .slots = std::move(slots)};
 }
 
 }  // namespace cudatensor::gst

@@ -29,7 +29,7 @@ TEST_P(WrongSettings, LeaveARunningPipelineAsItWas) {
            Case{"resize", "crop", "1,2,3", "crop"},
            Case{"resize", "crop", "500,500,9,9", "go back"},
            Case{"batch", "max-queue", "0", "max-queue is 0"},
-           Case{"stats", "bins", "-1", "bins is -1"},
+           Case{"stats", "histogram-bins", "-1", "bins is -1"},
            Case{"stats", "tensor", "nothing", "go back"},
            Case{"sort", "k", "-2", "k is -2"},
            Case{"sort", "labels", "/nowhere/labels.txt", "labels.txt"},
@@ -92,7 +92,7 @@ TEST_P(WrongSettings, AreNotSeenInUsualOnes) {
 TEST_P(WrongSettings, APresetAtAnotherSizeFillsIt) {
   const auto pipeline = start("cudaresize preset=clip width=336 height=336");
   const Buffer image = next_of(*pipeline);
-  const Rect content = slots_of(image, *pipeline).at(0).content;
+  const Rect content = slots_of(image, *pipeline).at(0).content.value_or(Rect{});
   EXPECT_EQ(content.width, 336);
   EXPECT_EQ(content.height, 336);
 }

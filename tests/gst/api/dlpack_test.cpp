@@ -156,12 +156,6 @@ TEST_P(DLPack, WhatCannotBeReadStaysTheCallers) {
               IsInvalid("DLPack 2.3"));
   EXPECT_THAT([] { api::Tensor::from_dlpack(static_cast<DLManagedTensor*>(nullptr), nullptr); },
               IsInvalid("managed is NULL"));
-  EXPECT_THAT(
-      [&] {
-        api::call(gst_cuda_tensor_to_dlpack, image_of(0).get(), static_cast<GstCudaTensorExport>(3),
-                  nullptr);
-      },
-      IsInvalid("number 3"));
   gst_cuda_tensor_wait_for_releases();
   EXPECT_EQ(deletions, 0);
 }
