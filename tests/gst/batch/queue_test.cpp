@@ -38,6 +38,18 @@ TEST_F(Queue, FilesLeaveByTimeAndThenBySource) {
   for (const char* next : {"0 left", "1 left", "end"}) EXPECT_EQ(pop(), next);
 }
 
+TEST_F(Queue, AFileIsNotAwaitedBetweenSegments) {
+  begin(2, {.batch_size = 1});
+  push(0, {5});
+  EXPECT_FALSE(queue.set_resting(1, true));
+  EXPECT_EQ(pop(), "0@5");
+  queue.set_resting(0, true);
+  for (const char* next : {"segment done", "wait"}) EXPECT_EQ(pop(), next);
+  for (const int id : {0, 1}) EXPECT_TRUE(queue.set_resting(id, false));
+  push(0, {15});
+  EXPECT_EQ(pop(), "wait");
+}
+
 TEST_F(Queue, AGapLetsTheOtherFilesGoOn) {
   begin(2, {.batch_size = 1});
   push(0, {5});

@@ -14,14 +14,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-class UriFile : public ElementTest {
+class UriFile : public ClipTest {
  protected:
-  std::string record(const std::string& name, const std::string& description) const {
-    std::string path = temporary(name);
-    Pipeline(concat(description, " ! filesink location=\"", path, '"'), "").play().wait_for_end();
-    return path;
-  }
-
   /// Thirty frames in three seconds, after an audio track.
   std::string clip(const std::string& encoder = "jpegenc") const {
     return record("a clip.mkv",

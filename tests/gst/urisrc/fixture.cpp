@@ -156,6 +156,18 @@ void Viewer::wait_until(const std::function<bool()>& is_done) {
   }
 }
 
+std::string ClipTest::record(const std::string& name, const std::string& description) const {
+  std::string path = temporary(name);
+  Pipeline(concat(description, " ! filesink location=\"", path, '"'), "").play().wait_for_end();
+  return path;
+}
+
+std::string ClipTest::small_clip(const std::string& name, int frames) const {
+  return record(name, concat("videotestsrc num-buffers=", frames,
+                             " ! video/x-raw,format=I420,width=32,height=32,framerate=10/1"
+                             " ! jpegenc ! matroskamux"));
+}
+
 int tolerate_upstream_critical() {
   static std::atomic<int> count = 0;
   const auto is_fatal = [](const gchar*, GLogLevelFlags, const gchar* text, gpointer) -> gboolean {

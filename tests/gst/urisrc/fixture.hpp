@@ -77,6 +77,17 @@ class Viewer {
   Pipeline pipeline_;  // Last, so that it stops first.
 };
 
+inline constexpr int64_t kClipFrameTime = 100 * GST_MSECOND;
+
+/// Makes the files that it plays. Each of these gives the path.
+class ClipTest : public ElementTest {
+ protected:
+  std::string record(const std::string& name, const std::string& description) const;
+
+  /// Motion JPEG in Matroska, with a frame every kClipFrameTime.
+  std::string small_clip(const std::string& name, int frames) const;
+};
+
 /// Every critical ends the program, but for one that rtspsrc 1.22.0 gives when it is stopped.
 /// Returns how many of those there have been.
 int tolerate_upstream_critical();

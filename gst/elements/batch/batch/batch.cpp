@@ -121,7 +121,11 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     ComputeElement::start();
     is_started_ = true;
     for (const Ref<GstPad>& pad : sink_pads()) {
-      BatchPad::of(pad.get()).begin_run();
+      try {
+        BatchPad::of(pad.get()).begin_run();
+      } catch (const InvalidArgument& error) {
+        throw InvalidArgument(concat(GST_OBJECT_NAME(pad.get()), ": ", error.what()));
+      }
       inlet_of(pad.get()).reset();
     }
     hub_.start(settings()->batch_size);
@@ -257,16 +261,24 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
       return gst_pad_event_default(pad, GST_OBJECT(element()), event.release());
     GstSeekFlags flags{};
     gst_event_parse_seek(event.get(), nullptr, nullptr, &flags, nullptr, nullptr, nullptr, nullptr);
-    const std::vector<Ref<GstPad>> pads = sink_pads();
+    std::vector<Ref<GstPad>> pads = sink_pads();
     std::vector<BatchHub::Source*> sources(pads.size());
     for (size_t i = 0; i < pads.size(); ++i) sources[i] = &inlet_of(pads[i].get()).source();
     // Each sink downstream sends its own copy of a seek.
     const bool flushes = (flags & GST_SEEK_FLAG_FLUSH) != 0;
     if (!hub_.begin_seek(gst_event_get_seqnum(event.get()), flushes, sources)) return true;
+    // No source may play its next segment while another has yet to hear of the seek. Those between
+    // segments hear first, because one that is playing may be waiting for them.
+    const auto playing = std::stable_partition(pads.begin(), pads.end(), [&](const auto& own) {
+      return hub_.expect_segment(inlet_of(own.get()).source());
+    });
     bool any_sought = false;
-    for (size_t i = 0; i < pads.size(); ++i) {
-      any_sought |= gst_pad_push_event(pads[i].get(), Ref(event).release()) != FALSE;
-      hub_.end_seek(*sources[i]);
+    for (auto own = pads.begin(); own != pads.end(); ++own) {
+      BatchHub::Source& source = inlet_of(own->get()).source();
+      const bool is_sought = gst_pad_push_event(own->get(), Ref(event).release()) != FALSE;
+      if (!is_sought && own < playing) hub_.end_segment(source);
+      hub_.end_seek(source);
+      any_sought |= is_sought;
     }
     outlet_.end_flush_if_due();
     return any_sought;

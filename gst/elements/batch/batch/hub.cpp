@@ -244,6 +244,11 @@ void BatchHub::end_seek(Source& source) {
   change([&] { source.state.awaits_flush = false; });
 }
 
+bool BatchHub::expect_segment(const Source& source) {
+  const std::lock_guard lock(mutex_);
+  return queue_.set_resting(source.id, false);
+}
+
 bool BatchHub::begin_flush(Source& source, guint32 seqnum) {
   bool reaches_downstream = false;
   change([&] {

@@ -111,6 +111,9 @@ class BatchHub {
   bool begin_seek(guint32 seqnum, bool flushes, const std::vector<Source*>& sources);
   void end_seek(Source& source);
 
+  /// A source that has ended its segment is waited for again. False if it is still in one.
+  bool expect_segment(const Source& source);
+
   /// Returns whether downstream must flush too. Once the task has paused, call restart().
   bool begin_flush(Source& source, guint32 seqnum);
   void restart();

@@ -34,8 +34,8 @@ GstFlowReturn BatchOutlet::push_next() {
   if (std::holds_alternative<BatchQueue::End>(step->next)) return GST_FLOW_EOS;
   if (const auto* farewell = std::get_if<BatchQueue::Farewell>(&step->next)) {
     gst_pad_push_event(pad_, make_source_left(farewell->source).release());
-    if (farewell->ended_as)
-      post_event(owner_.element(), {"ended", farewell->source, *farewell->ended_as});
+    if (farewell->has_ended)
+      post_event(owner_.element(), {"ended", farewell->source, farewell->name});
   } else {
     push_event(gst_event_new_segment_done(GST_FORMAT_TIME, -1));
   }

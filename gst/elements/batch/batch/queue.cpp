@@ -22,17 +22,21 @@ void BatchQueue::add_source(int id) {
   count_open_sources();
 }
 
-void BatchQueue::end_source(int id, std::optional<SharedText> name) {
+void BatchQueue::end_source(int id, SharedText name) {
   Source& source = sources_.at(id);
   source.ended = true;
   count_open_sources();
   if (std::exchange(source.has_sent, false))
-    source.entries.push_back({.is_farewell = true, .ended_as = std::move(name)});
+    source.entries.push_back(
+        {.is_farewell = true, .has_ended = !source.removed, .name = std::move(name)});
 }
 
-void BatchQueue::set_resting(int id, bool is_resting) {
-  sources_.at(id).is_resting = is_resting;
+bool BatchQueue::set_resting(int id, bool is_resting) {
+  // The application may seek while a source is being removed.
+  const auto found = sources_.find(id);
+  if (found == sources_.end()) return false;
   owes_segment_done_ |= is_resting;
+  return std::exchange(found->second.is_resting, is_resting);
 }
 
 void BatchQueue::count_open_sources() {
@@ -41,9 +45,9 @@ void BatchQueue::count_open_sources() {
 }
 
 void BatchQueue::remove_source(int id) {
-  end_source(id);
   Source& source = sources_.at(id);
   source.removed = true;
+  end_source(id);
   if (source.entries.empty()) sources_.erase(id);
 }
 
@@ -141,7 +145,8 @@ std::optional<BatchQueue::Farewell> BatchQueue::pop_farewell() {
     if (source.entries.empty() || source.offers_entry() ||
         std::any_of(filling_.begin(), filling_.end(), is_its))
       continue;
-    Farewell farewell{id, source.entries.front().ended_as};
+    Entry& last = source.entries.front();
+    Farewell farewell{id, last.has_ended, std::move(last.name)};
     source.entries.pop_front();
     if (source.removed && source.entries.empty()) sources_.erase(id);
     return farewell;

@@ -31,8 +31,9 @@ class BatchQueue {
     GstClockTime duration = GST_CLOCK_TIME_NONE;
     std::optional<VideoFrame> frame;  ///< None for a gap, which only lets the others go on.
     GstClockTime arrival = 0;
-    bool is_farewell = false;            ///< Stands behind a source's last frame.
-    std::optional<SharedText> ended_as;  ///< The name of one that has ended by itself.
+    bool is_farewell = false;  ///< Stands behind a source's last frame.
+    bool has_ended = false;    ///< This and the name are the farewell's.
+    SharedText name;
     bool has_objects = false;
   };
 
@@ -46,7 +47,8 @@ class BatchQueue {
   /// All of this source's frames have left.
   struct Farewell {
     int source;
-    std::optional<SharedText> ended_as;  ///< Its name, unless it was removed before its end.
+    bool has_ended;  ///< False if it was removed before its end.
+    SharedText name;
   };
 
   /// Nothing is due before this time, unless something is queued. None: not at any time.
@@ -73,13 +75,14 @@ class BatchQueue {
   void add_source(int id);
 
   /// What it has queued still leaves. If it has sent a frame, a farewell follows.
-  void end_source(int id, std::optional<SharedText> name = std::nullopt);
+  void end_source(int id, SharedText name = nullptr);
   void remove_source(int id);
 
   bool has_sent(int id) const { return sources_.at(id).has_sent; }
 
   /// A source rests from the end of a segment to its next one, and is not waited for meanwhile.
-  void set_resting(int id, bool is_resting);
+  /// Returns whether it did rest.
+  bool set_resting(int id, bool is_resting);
 
   /// How many have not ended.
   size_t open_sources() const { return open_sources_; }

@@ -113,27 +113,25 @@ void Roster::start(GstElement* source, GstPad* pad) {
 }
 
 void Roster::remove(int id) {
-  Ref<GstPad> pad;
   Ref<GstElement> source;
   {
     const SteadyPipeline steady(batch_);
     const std::lock_guard lock(mutex_);
-    pad = pad_of(id);
+    const Ref<GstPad> pad = pad_of(id);
     if (!pad && id >= 0 && id <= last_dropped_id_) return;
-    require(pad && entries_[id].stage != Stage::leaving, "there is no source ", id);
+    require(bool(pad), "there is no source ", id);
     source = feeder_of(pad.get());
     require(bool(source), "source ", id,
             " is a chain of elements, and only a single one such as cudaurisrc can be removed");
-    entries_[id].stage = Stage::leaving;
     gst_element_set_locked_state(source.get(), TRUE);
     g_object_set_data(G_OBJECT(source.get()), kRemovedSourceKey, GUINT_TO_POINTER(id + 1U));
     // What it says from now on only follows from being cut off.
     gst_element_set_bus(source.get(), nullptr);
+    // The pad goes first, which wakes a source that is waiting in it, and lets the others go on.
+    gst_element_release_request_pad(batch_, pad.get());
     steady.resume();
   }
-  // A camera can take seconds to stop, so no lock is held. The pad goes first, which wakes a source
-  // that is waiting in it, and lets the others go on.
-  gst_element_release_request_pad(batch_, pad.get());
+  // A camera can take seconds to stop, so no lock is held.
   gst_element_set_state(source.get(), GST_STATE_NULL);
   const SteadyPipeline steady(batch_);
   take_out(source.get());

@@ -14,7 +14,7 @@ namespace cudatensor::gst {
 ///
 ///     add() -> open -> note_end() -> freed
 ///                |                     |
-///                +----- remove() ------+-> leaving -> gone
+///                +----- remove() ------+-> gone
 ///
 /// Each step is taken under the pipeline's state lock. A source that is not open has its state
 /// locked, so a change of the pipeline's state never meets one that is half gone.
@@ -42,7 +42,7 @@ class Roster final : public SourceRoster {
   void reopen();
 
  private:
-  enum class Stage { open, freed, leaving };
+  enum class Stage { open, freed };
 
   struct Entry {
     bool is_added = false;

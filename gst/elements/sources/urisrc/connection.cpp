@@ -55,7 +55,9 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
     self->guard([&] { self->handle(Ref(message).get()); });
     return GST_BUS_DROP;
   };
-  const Ref bus(gst_bus_new());
+  // Nobody waits on this bus, which saves it two file descriptors.
+  const Ref bus =
+      take_floating(GST_BUS(g_object_new(GST_TYPE_BUS, "enable-async", FALSE, nullptr)));
   gst_bus_set_sync_handler(bus.get(), receive, this, nullptr);
   gst_element_set_bus(bin_.get(), bus.get());
 
@@ -188,8 +190,7 @@ void Connection::handle(GstMessage* message) {
       break;
     }
     case GST_MESSAGE_DURATION_CHANGED:
-    case GST_MESSAGE_SEGMENT_START:
-    case GST_MESSAGE_SEGMENT_DONE: {
+    case GST_MESSAGE_SEGMENT_START: {
       if (address_.is_camera()) break;
       GstMessage* ours = gst_message_copy(message);
       gst_object_replace(&GST_MESSAGE_SRC(ours), GST_OBJECT(element));

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <mutex>
 #include <utility>
@@ -16,6 +17,8 @@ constexpr int64_t kSpare = 64;
 
 std::mutex claims_mutex;
 int64_t claimed = 0;
+int64_t pending = 0;    // Of those claimed, the ones that may or may not be open.
+int64_t unclaimed = 0;  // Those of the rest of the process, as last known.
 
 int64_t count_open_descriptors() {
   std::error_code unknown;
@@ -26,7 +29,9 @@ int64_t count_open_descriptors() {
 
 DescriptorClaim::DescriptorClaim(int count, const std::string& source) : count_(count) {
   const std::lock_guard lock(claims_mutex);
-  const auto needed = static_cast<rlim_t>(count_open_descriptors() + claimed + count + kSpare);
+  const int64_t open = count_open_descriptors();
+  unclaimed = std::clamp(unclaimed, open - claimed, open - claimed + pending);
+  const auto needed = static_cast<rlim_t>(unclaimed + claimed + count + kSpare);
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (needed > limit.rlim_cur && needed <= limit.rlim_max) {
@@ -38,11 +43,18 @@ DescriptorClaim::DescriptorClaim(int count, const std::string& source) : count_(
           " file descriptors, and the process is near its limit of ", limit.rlim_cur,
           "; raise that with ulimit -n");
   claimed += count;
+  pending += count;
+}
+
+DescriptorClaim::~DescriptorClaim() {
+  const std::lock_guard lock(claims_mutex);
+  claimed -= count_;
+  if (!is_open_) pending -= count_;
 }
 
 void DescriptorClaim::set_open(bool is_open) {
   const std::lock_guard lock(claims_mutex);
-  if (std::exchange(is_open_, is_open) != is_open) claimed += is_open ? -count_ : count_;
+  if (std::exchange(is_open_, is_open) != is_open) pending += is_open ? -count_ : count_;
 }
 
 }  // namespace cudatensor::gst

@@ -12,9 +12,9 @@ class DescriptorClaim {
   DescriptorClaim(int count, const std::string& source);
   DescriptorClaim(const DescriptorClaim&) = delete;
   DescriptorClaim& operator=(const DescriptorClaim&) = delete;
-  ~DescriptorClaim() { set_open(true); }
+  ~DescriptorClaim();
 
-  /// While they are open they are counted as such, and need no claim.
+  /// Says whether all of them are known to be open.
   void set_open(bool is_open);
 
  private:

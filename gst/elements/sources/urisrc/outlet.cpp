@@ -108,14 +108,27 @@ bool Outlet::pass_downstream(Ref<GstEvent> event) {
     case GST_EVENT_GAP:
     case GST_EVENT_FLUSH_START:
     case GST_EVENT_FLUSH_STOP:
-    case GST_EVENT_SEGMENT_DONE:
       if (stream->is_camera) return true;
       break;
+    case GST_EVENT_SEGMENT_DONE: return stream->is_camera || end_segment(std::move(event));
     // The HTTP headers come as one of these, with the URI and the credentials.
     case GST_EVENT_CUSTOM_DOWNSTREAM_STICKY: return true;
     default: break;
   }
   return gst_pad_push_event(pad_, event.release());
+}
+
+// A demuxer posts its message first, and so the application's next seek could overtake the event.
+bool Outlet::end_segment(Ref<GstEvent> done) {
+  GstFormat format{};
+  gint64 position = 0;
+  gst_event_parse_segment_done(done.get(), &format, &position);
+  GstMessage* message =
+      gst_message_new_segment_done(GST_OBJECT(owner_.element()), format, position);
+  gst_message_set_seqnum(message, gst_event_get_seqnum(done.get()));
+  const bool is_passed = gst_pad_push_event(pad_, done.release());
+  gst_element_post_message(owner_.element(), message);
+  return is_passed;
 }
 
 bool Outlet::pass_upstream(Ref<GstEvent> event) {

@@ -39,6 +39,7 @@ class Outlet {
   GstFlowReturn push(Ref<GstBuffer> frame);
   GstFlowReturn push_from_camera(Ref<GstBuffer> frame, bool is_first);
   bool pass_downstream(Ref<GstEvent> event);
+  bool end_segment(Ref<GstEvent> done);
   bool pass_upstream(Ref<GstEvent> event);
   bool answer_downstream(GstQuery* query);
 

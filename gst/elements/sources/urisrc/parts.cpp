@@ -103,8 +103,9 @@ Ref<GstElement> make_source(const Address& address, const UriSourceSettings& set
 }
 
 int descriptors_for(const Address& address, const UriSourceSettings& settings) {
-  if (!address.is_rtsp()) return address.is_camera() ? 8 : 5;
-  return settings.protocols == GST_RTSP_LOWER_TRANS_TCP ? 11 : 17;
+  // Each is one more than the peak on GStreamer 1.22.
+  if (!address.is_camera()) return 4;
+  return address.is_rtsp() && settings.protocols != GST_RTSP_LOWER_TRANS_TCP ? 16 : 5;
 }
 
 std::string no_decoder_for(std::string_view media) {
