@@ -11,7 +11,8 @@ namespace {
 
 SourceRoster& roster_of(GstElement* batch) {
   SourceRoster* roster = SourceRoster::of(&given(batch, "batch"));
-  require(roster != nullptr, GST_OBJECT_NAME(batch), " is not a cudabatch");
+  if (roster == nullptr)
+    throw InvalidArgument(concat(GST_OBJECT_NAME(batch), " is not a cudabatch"));
   return *roster;
 }
 
