@@ -4,7 +4,7 @@ if not is_variable('plugin')
 endif
 
 subdir('element')
-executable('watch-cameras', 'watch_cameras.cpp', dependencies: core_dep)
+executable('watch-cameras', 'watch_cameras.cpp', dependencies: [core_dep, gstcudatensor_dep])
 executable('brightest-spot', 'brightest_spot.cpp',
   dependencies: [gstcudatensor_dep, dependency('gstreamer-app-1.0', include_type: 'system')],
   override_options: cpp17,

@@ -6,9 +6,11 @@
 #include <csignal>
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "gst/core/ref.hpp"
 #include "gst/core/text.hpp"
+#include "gst/cudatensor/cudatensor.hpp"
 #include "tensor/error.hpp"
 #include "tensor/output_file.hpp"
 
@@ -36,7 +38,7 @@ std::atomic<bool> is_interrupted = false;
 Ref<GstElement> make_pipeline(const std::string& backend) {
   const std::string on = " backend=" + backend;
   const std::string description = concat(
-      "cudabatch name=batch batch-size=16", on,
+      "cudabatch name=batch batch-size=16 keep-open=true", on,
       " ! cudaresize width=320 height=320 keep-ratio=true upscale=false antialias=true color=gray"
       " dtype=uint8",
       on, " ! cudatensorstats sharpness=true motion=true", on, " ! ", kGates,
@@ -47,41 +49,6 @@ Ref<GstElement> make_pipeline(const std::string& backend) {
   if (pipeline == nullptr) throw Error(error->message);
   return take_floating(pipeline);
 }
-
-/// A source that is linked to the batcher for as long as this exists.
-class Camera {
- public:
-  Camera(GstElement* batch, const std::string& uri)
-      : batch_(batch), pad_(gst_element_request_pad_simple(batch, "sink_%u")) {
-    if (!pad_) throw Error("cudabatch takes no more cameras");
-    source_ = Ref<GstElement>::share(
-        gst_element_factory_make_full("cudaurisrc", "uri", uri.c_str(), nullptr));
-    gst_bin_add(pipeline(), source_.get());
-    gst_pad_link(Ref(gst_element_get_static_pad(source_.get(), "src")).get(), pad_.get());
-  }
-  Camera(const Camera&) = delete;
-  Camera& operator=(const Camera&) = delete;
-
-  // The pad goes first, which wakes a source that is waiting in it.
-  ~Camera() {
-    gst_element_release_request_pad(batch_, pad_.get());
-    gst_element_set_state(source_.get(), GST_STATE_NULL);
-    gst_bin_remove(pipeline(), source_.get());
-  }
-
-  void start() { gst_element_sync_state_with_parent(source_.get()); }
-
-  bool sent(GstMessage* message) const {
-    return gst_object_has_as_ancestor(message->src, GST_OBJECT(source_.get()));
-  }
-
- private:
-  GstBin* pipeline() const { return GST_BIN(GST_ELEMENT_PARENT(batch_)); }
-
-  GstElement* batch_;
-  Ref<GstPad> pad_;
-  Ref<GstElement> source_;
-};
 
 std::string text_of(GstMessage* complaint) {
   g_autoptr(GError) error = nullptr;
@@ -119,69 +86,77 @@ class Watcher {
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  ~Watcher() {
-    cameras_.clear();
-    gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
-  }
+  ~Watcher() { gst_element_set_state(pipeline_.get(), GST_STATE_NULL); }
 
   void watch_only(const std::vector<std::string>& uris) {
-    std::erase_if(cameras_, [&](const auto& item) {
-      return std::find(uris.begin(), uris.end(), item.first) == uris.end();
+    std::erase_if(ids_, [&](const auto& item) {
+      const auto& [uri, id] = item;
+      if (std::ranges::count(uris, uri) > 0) return false;
+      gstcudatensor::remove_source(batch_.get(), id);
+      return true;
     });
-    // All are linked before any starts, or a short file could end the stream on its own.
-    std::vector<Camera*> added;
     for (const std::string& uri : uris) {
-      if (cameras_.contains(uri)) continue;
-      added.push_back((cameras_[uri] = std::make_unique<Camera>(batch_.get(), uri)).get());
+      if (!ids_.contains(uri)) ids_[uri] = gstcudatensor::add_source(batch_.get(), uri);
     }
-    for (Camera* camera : added) camera->start();
-    if (!added.empty()) gst_bin_recalculate_latency(GST_BIN(pipeline_.get()));
   }
 
   /// Prints what happens for that long. Returns false once every source has ended, as files do.
   bool report_for(std::chrono::nanoseconds time) {
     const GstClockTime end = gst_util_get_timestamp() + time.count();
-    for (GstClockTime now = 0; (now = gst_util_get_timestamp()) < end;) {
-      const Ref message(gst_bus_timed_pop(bus_.get(), end - now));
-      if (!message) break;
-      if (GST_MESSAGE_TYPE(message.get()) == GST_MESSAGE_EOS) return false;
-      handle(message.get());
+    for (GstClockTime now = 0; !all_are_in(ended_);) {
+      if ((now = gst_util_get_timestamp()) >= end) return true;
+      report_next(end - now);
     }
-    return true;
+    if (all_are_in(failed_)) throw Error("nothing in the list can be played");
+    gst_element_send_event(pipeline_.get(), gst_event_new_eos());
+    while (report_next(GST_CLOCK_TIME_NONE) != GST_MESSAGE_EOS) continue;
+    return false;
   }
 
  private:
-  void handle(GstMessage* message) {
-    switch (GST_MESSAGE_TYPE(message)) {
+  bool all_are_in(const std::set<int>& ids) const {
+    const auto is_in = [&](const auto& item) { return ids.contains(item.second); };
+    return !ids_.empty() && std::ranges::all_of(ids_, is_in);
+  }
+
+  GstMessageType report_next(GstClockTime timeout) {
+    const Ref message(gst_bus_timed_pop(bus_.get(), timeout));
+    const GstMessageType type = message ? message->type : GST_MESSAGE_UNKNOWN;
+    switch (type) {
       case GST_MESSAGE_ELEMENT:
-        if (gst_message_has_name(message, "cudatensor-event"))
-          print_event(gst_message_get_structure(message));
+        if (gst_message_has_name(message.get(), "cudatensor-event"))
+          handle_event(gst_message_get_structure(message.get()));
         break;
       case GST_MESSAGE_LATENCY: gst_bin_recalculate_latency(GST_BIN(pipeline_.get())); break;
-      case GST_MESSAGE_WARNING: std::cerr << text_of(message) << '\n'; break;
-      case GST_MESSAGE_ERROR: handle_error(message); break;
+      case GST_MESSAGE_WARNING: std::cerr << text_of(message.get()) << '\n'; break;
+      case GST_MESSAGE_ERROR: handle_error(message.get()); break;
       default: break;
     }
+    return type;
+  }
+
+  void handle_event(const GstStructure* fields) {
+    print_event(fields);
+    int id = 0;
+    if (g_str_equal(gst_structure_get_string(fields, "event"), "ended") &&
+        gst_structure_get_int(fields, "source", &id))
+      ended_.insert(id);
   }
 
   // A bad line in the list costs only its own camera.
   void handle_error(GstMessage* message) {
-    for (auto& [uri, camera] : cameras_) {
-      if (!camera || !camera->sent(message)) continue;
-      std::cerr << text_of(message) << '\n';
-      camera.reset();
-    }
-    if (gst_object_has_as_ancestor(message->src, GST_OBJECT(pipeline_.get())))
-      throw Error(text_of(message));
-    const auto has_failed = [](const auto& item) { return !item.second; };
-    if (!cameras_.empty() && std::all_of(cameras_.begin(), cameras_.end(), has_failed))
-      throw Error("nothing in the list can be played");
+    const std::optional<int> id = gstcudatensor::failed_source(message);
+    if (!id) throw Error(text_of(message));
+    std::cerr << text_of(message) << '\n';
+    failed_.insert(*id);
   }
 
   Ref<GstElement> pipeline_;
   Ref<GstElement> batch_;
   Ref<GstBus> bus_;
-  std::map<std::string, std::unique_ptr<Camera>> cameras_;  // Null for one that has failed.
+  std::map<std::string, int> ids_;  // By URI.
+  std::set<int> ended_;             // Those that have failed too.
+  std::set<int> failed_;
 };
 
 void watch(const std::string& list, const std::string& backend) {

@@ -107,6 +107,8 @@ def test_the_manuals_pipeline_raises_the_same_alarms(clips):
         ("door", "frozen", "opened"),
         ("door", "blurred", "opened"),
         ("yard", "moving", "opened"),
+        ("door", "b", "ended"),
+        ("yard", "b", "ended"),
     }
 
 
