@@ -157,7 +157,7 @@ TEST_P(BadInput, ANumberThatMakesNoSense) {
                        {"cudaresize cuda-device-id=-2", "cuda-device-id is -2"},
                        {"cudabatch batch-size=-1", "batch-size is -1"},
                        {"cudabatch max-rate=nan", "max-rate is nan"},
-                       {"cudabatch sink_0::max-rate=nan", "max-rate is nan on sink_0"},
+                       {"cudabatch sink_0::max-rate=nan", "sink_0: max-rate is nan"},
                        {"cudatensorstats motion-threshold=nan", "motion-threshold is nan"},
                        {"cudaargsort axis=-2147483648", "axis is -2147483648"},
                        {"cudatensorgate min=nan", "min is nan"},

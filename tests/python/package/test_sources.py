@@ -121,9 +121,7 @@ def test_a_gates_events_are_heard_beside_the_batches(backend, tmp_path):
     ) as pipeline:
         pipeline.on_event(heard.append)
         assert len(list(pipeline)) == 9
-    *of_gate, last = heard
-    assert last.event == "ended"
-    assert [(event.event, event.element, event.source, event.value) for event in of_gate] == [
+    assert [(event.event, event.element, event.source, event.value) for event in heard] == [
         ("opened", "dim", 0, 3),
         ("closed", "dim", 0, 6),
     ]

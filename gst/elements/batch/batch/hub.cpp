@@ -105,8 +105,8 @@ void BatchHub::end_segment(const Source& source) {
   change([&] { queue_.set_resting(source.id, true); });
 }
 
-void BatchHub::end_stream(const Source& source, SharedText name) {
-  change([&] { queue_.end_source(source.id, std::move(name)); });
+void BatchHub::end_stream(const Source& source, bool is_told, SharedText name) {
+  change([&] { queue_.end_source(source.id, is_told, std::move(name)); });
 }
 
 bool BatchHub::has_sent(const Source& source) {

@@ -70,7 +70,7 @@ class BatchHub {
   void end_segment(const Source& source);
 
   /// If the source has sent a frame, the task gets a farewell with this name behind its last one.
-  void end_stream(const Source& source, SharedText name = nullptr);
+  void end_stream(const Source& source, bool is_told = false, SharedText name = nullptr);
   bool has_sent(const Source& source);
 
   struct Arrival {

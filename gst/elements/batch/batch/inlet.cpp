@@ -35,9 +35,10 @@ void BatchInlet::end() {
   const SharedText name = stream_.input.arrivals().name();
   parts_.stalls.set_ended(source_->id, true);
   // The event follows the source's last frame, and comes before the end of the stream.
-  if (!parts_.hub.has_sent(*source_))
+  const bool is_told = parts_.roster.tells_end_of(pad_);
+  if (is_told && !parts_.hub.has_sent(*source_))
     post_event(parts_.owner.element(), {"ended", source_->id, name});
-  parts_.hub.end_stream(*source_, name);
+  parts_.hub.end_stream(*source_, is_told, name);
 }
 
 GstFlowReturn BatchInlet::take(Ref<GstBuffer> buffer, double max_rate) {

@@ -22,13 +22,12 @@ void BatchQueue::add_source(int id) {
   count_open_sources();
 }
 
-void BatchQueue::end_source(int id, SharedText name) {
+void BatchQueue::end_source(int id, bool is_told, SharedText name) {
   Source& source = sources_.at(id);
   source.ended = true;
   count_open_sources();
   if (std::exchange(source.has_sent, false))
-    source.entries.push_back(
-        {.is_farewell = true, .has_ended = !source.removed, .name = std::move(name)});
+    source.entries.push_back({.is_farewell = true, .has_ended = is_told, .name = std::move(name)});
 }
 
 bool BatchQueue::set_resting(int id, bool is_resting) {

@@ -47,7 +47,7 @@ class BatchQueue {
   /// All of this source's frames have left.
   struct Farewell {
     int source;
-    bool has_ended;  ///< False if it was removed before its end.
+    bool has_ended;  ///< Whether that is to be told as an event.
     SharedText name;
   };
 
@@ -75,7 +75,7 @@ class BatchQueue {
   void add_source(int id);
 
   /// What it has queued still leaves. If it has sent a frame, a farewell follows.
-  void end_source(int id, SharedText name = nullptr);
+  void end_source(int id, bool is_told = false, SharedText name = nullptr);
   void remove_source(int id);
 
   bool has_sent(int id) const { return sources_.at(id).has_sent; }

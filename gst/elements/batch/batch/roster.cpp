@@ -9,6 +9,8 @@
 namespace cudatensor::gst {
 namespace {
 
+constexpr const char* kAddedKey = "cudatensor-added";
+
 /// Holds off every change of the pipeline's state.
 class SteadyPipeline {
  public:
@@ -93,7 +95,8 @@ int Roster::add(GstElement* source, const std::string& name, std::optional<int> 
     gst_element_release_request_pad(batch_, pad.get());
     throw;
   }
-  entries_[own] = {.is_added = true};
+  stages_[own] = Stage::open;
+  g_object_set_data(G_OBJECT(source), kAddedKey, this);
   has_added_ = true;
   if (!name.empty()) g_object_set(pad.get(), "source-name", name.c_str(), nullptr);
   start(source, pad.get());
@@ -142,6 +145,18 @@ Ref<GstElement> Roster::element_of(int id) const {
   return pad ? feeder_of(pad.get()) : Ref<GstElement>();
 }
 
+bool Roster::frees(GstElement* source) const {
+  return frees_all_ || g_object_get_data(G_OBJECT(source), kAddedKey) != nullptr;
+}
+
+bool Roster::tells_end_of(GstPad* pad) const {
+  const Ref<GstElement> source = feeder_of(pad);
+  if (!source) return false;
+  const GstElementFactory* factory = gst_element_get_factory(source.get());
+  return frees(source.get()) ||
+         (factory != nullptr && g_str_equal(GST_OBJECT_NAME(factory), "cudaurisrc"));
+}
+
 void Roster::note_end(GstPad* pad) {
   const auto settle_later = [](GstElement* batch, gpointer own) noexcept {
     static_cast<Roster*>(of(batch))->settle(GST_PAD(own));
@@ -163,9 +178,9 @@ void Roster::settle(GstPad* pad) {
     const std::lock_guard lock(mutex_);
     const Ref end(gst_pad_get_sticky_event(pad, GST_EVENT_EOS, 0));
     if (!source || !end || pad_of(id_of(pad)).get() != pad) return;
-    Entry& entry = entries_[id_of(pad)];
-    if (entry.stage != Stage::open || !(entry.is_added || frees_all_)) return;
-    entry.stage = Stage::freed;
+    Stage& stage = stages_[id_of(pad)];
+    if (stage != Stage::open || !frees(source.get())) return;
+    stage = Stage::freed;
     gst_element_set_locked_state(source.get(), TRUE);
   }
   gst_element_set_state(source.get(), GST_STATE_NULL);
@@ -173,7 +188,7 @@ void Roster::settle(GstPad* pad) {
 
 void Roster::forget(int id) {
   const std::lock_guard lock(mutex_);
-  entries_.erase(id);
+  stages_.erase(id);
   first_unused_id_ = std::max(first_unused_id_, int64_t{id} + 1);
 }
 
@@ -186,9 +201,9 @@ void Roster::close() {
 void Roster::reopen() {
   const std::lock_guard lock(mutex_);
   is_closed_ = false;
-  for (auto& [id, entry] : entries_) {
-    if (entry.stage != Stage::freed) continue;
-    entry.stage = Stage::open;
+  for (auto& [id, stage] : stages_) {
+    if (stage != Stage::freed) continue;
+    stage = Stage::open;
     if (const Ref<GstElement> source = element_of(id))
       gst_element_set_locked_state(source.get(), FALSE);
   }
@@ -209,9 +224,9 @@ int Roster::next_id() const {
 
 // A freed source keeps its pad, and with that its counts, until the place is needed.
 void Roster::make_room() {
-  const auto is_freed = [](const auto& item) { return item.second.stage == Stage::freed; };
-  const auto oldest = std::ranges::find_if(entries_, is_freed);
-  if (batch_->numsinkpads < kMaxSlots || oldest == entries_.end()) return;
+  const auto is_freed = [](const auto& item) { return item.second == Stage::freed; };
+  const auto oldest = std::ranges::find_if(stages_, is_freed);
+  if (batch_->numsinkpads < kMaxSlots || oldest == stages_.end()) return;
   const int id = oldest->first;
   remove(id);
   last_dropped_id_ = std::max(last_dropped_id_, id);

@@ -29,6 +29,9 @@ class Roster final : public SourceRoster {
   /// Whether sources that the application has linked by itself are freed at their end too.
   void set_frees_all(bool frees_all) { frees_all_ = frees_all; }
 
+  /// Whether that source's end is an event. It takes no lock, since a streaming thread asks.
+  bool tells_end_of(GstPad* pad) const;
+
   /// From a streaming thread, when a source has ended or failed.
   void note_end(GstPad* pad);
 
@@ -44,12 +47,8 @@ class Roster final : public SourceRoster {
  private:
   enum class Stage { open, freed };
 
-  struct Entry {
-    bool is_added = false;
-    Stage stage = Stage::open;
-  };
-
   Ref<GstPad> pad_of(int id) const;
+  bool frees(GstElement* source) const;
   int next_id() const;
   void make_room();
   void start(GstElement* source, GstPad* pad);
@@ -61,7 +60,7 @@ class Roster final : public SourceRoster {
   std::atomic<bool> has_added_ = false;
 
   std::recursive_mutex mutex_;  // Taken after the pipeline's state lock.
-  std::map<int, Entry> entries_;
+  std::map<int, Stage> stages_;
   int64_t first_unused_id_ = 0;
   int last_dropped_id_ = -1;  // Of the freed sources that had to make room.
   bool is_closed_ = false;
