@@ -114,4 +114,6 @@ def test_the_manuals_programs_run_as_written(media, tmp_path, monkeypatch, capsy
     for output in classes, readme:
         # ImageNet's tabby, tiger and Egyptian cats.
         assert re.fullmatch(r"\(Slot\(source=0, .*\[\[28[125]( +\d+){4}\]\]\n", output)
-    assert [line.split()[0] for line in sources.splitlines()] == ["gate"] + 30 * ["yard"]
+    frames = [line.split()[0] for line in sources.splitlines() if "ended" not in line]
+    assert frames == ["gate"] + 30 * ["yard"]
+    assert sources.count("ended") == 2

@@ -117,11 +117,12 @@ def test_l11_every_call_leaves_the_threads_context_as_it_was(before, backend):
                 with contextlib.suppress(ValueError):
                     values.__dlpack__(stream=0)
                 pipeline.set("m", crop=(0, 0, 9999, 9999))
+                pipeline.end()
+                pipeline.wait()
+            for fault in "cuda-device-id=99", "crop=0,0,9999,9999":
                 with contextlib.suppress(cudatensor.PipelineError):
-                    pipeline.wait()
-            with contextlib.suppress(cudatensor.PipelineError):
-                no_such_gpu = "cudaresize backend=cuda cuda-device-id=99"
-                cudatensor.Pipeline(f"videotestsrc ! {no_such_gpu} ! fakesink").wait()
+                    failing = f"cudaresize backend=cuda {fault}"
+                    cudatensor.Pipeline(f"videotestsrc ! {failing} ! fakesink").wait()
             return values
 
         with context_unchanged():
