@@ -20,6 +20,7 @@ gmock_dep = dependency('gmock', required: get_option('tests'))
 
 subdir('tools/cuda')
 subdir('tools/packages')
+subdir('tools/onnxruntime')
 subdir('tensor')
 subdir('kernels')
 

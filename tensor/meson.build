@@ -21,5 +21,5 @@ tensor_sources = files(
   'trace.cpp',
 )
 if with_cuda
-  tensor_sources += compile_cuda.process('copy_cuda.cu', 'runtime_cuda.cu')
+  tensor_sources += compile_cuda.process('copy_cuda.cu', 'graph_cuda.cu', 'runtime_cuda.cu')
 endif

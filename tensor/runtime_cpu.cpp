@@ -15,16 +15,20 @@ class CpuRuntime final : public Runtime {
   void push_context() const override {}
   void pop_context() const noexcept override {}
 
+  // aligned_alloc() cannot reuse a freed block of the same size, so the heap would grow with each
+  // temporary. The address that malloc() gave is kept in the gap before the aligned one.
   void* allocate(size_t bytes, MemorySpace /*space*/, CUstream_st* /*stream*/) override {
-    const size_t rounded = round_up(bytes, kAlignment);
-    void* data =
-        rounded >= bytes && !faults::is_due() ? std::aligned_alloc(kAlignment, rounded) : nullptr;
-    if (data == nullptr) throw Error(concat("out of host memory for ", bytes, " bytes"));
+    const size_t padded = round_up(bytes, kAlignment) + kAlignment;
+    auto* block =
+        static_cast<char*>(padded > bytes && !faults::is_due() ? std::malloc(padded) : nullptr);
+    if (block == nullptr) throw Error(concat("out of host memory for ", bytes, " bytes"));
+    char* data = block + kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+    reinterpret_cast<void**>(data)[-1] = block;
     return data;
   }
 
   void deallocate(void* data, MemorySpace /*space*/, CUstream_st* /*stream*/) noexcept override {
-    std::free(data);
+    std::free(static_cast<void**>(data)[-1]);
   }
 
   void copy(const RowCopy& rows, CUstream_st* /*stream*/) override {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "tensor/graph.hpp"
 #include "tensor/pool.hpp"
 #include "tensor/runtime.hpp"
 
@@ -67,6 +68,11 @@ Allocation Stream::scratch(size_t bytes) const {
   Stream bare = *this;
   bare.scratch_.reset();
   return scratch_ ? scratch_->acquire(bytes, bare) : Allocation(bytes, bare);
+}
+
+std::unique_lock<std::mutex> hold_off_recording() {
+  static auto& recording = *new std::mutex;
+  return std::unique_lock(recording);
 }
 
 }  // namespace cudatensor

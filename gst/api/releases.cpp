@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "gst/api/boundary.hpp"
+#include "tensor/graph.hpp"
 #include "tensor/shared_library.hpp"
 
 namespace cudatensor::gst {
@@ -64,6 +65,7 @@ void wait_for_work(const Device& device, std::chrono::steady_clock::time_point a
   if (begun > asked) return;
   begun = std::chrono::steady_clock::now();
   const DeviceScope scope(device);
+  const auto turn = hold_off_recording();
   synchronize();
 }
 

@@ -109,7 +109,24 @@ const SharedTensor* find_attached(GstBuffer* buffer, std::string_view name) {
 std::optional<SharedTensor> find_named(GstBuffer* buffer, const std::string& name) {
   if (auto upstreams = upstream_tensors::find(buffer, name)) return upstreams;
   const SharedTensor* attached = find_attached(buffer, name);
-  return attached != nullptr ? std::optional(*attached) : std::nullopt;
+  if (attached != nullptr) return *attached;
+  for (const SharedTensor& output : attached_tensors(buffer)) {
+    if (!output.model || output.model->tensor_id != name) continue;
+    SharedTensor first = output;
+    first.name = name;
+    return first;
+  }
+  return std::nullopt;
+}
+
+std::vector<SharedTensor> last_outputs(GstBuffer* buffer) {
+  std::vector<SharedTensor> outputs;
+  for (const SharedTensor& tensor : attached_tensors(buffer)) {
+    if (!tensor.model) continue;
+    if (!outputs.empty() && outputs.back().model != tensor.model) outputs.clear();
+    outputs.push_back(tensor);
+  }
+  return outputs;
 }
 
 std::vector<std::string> tensor_names(GstBuffer* buffer) {

@@ -24,10 +24,14 @@ std::span<const SharedTensor> attached_tensors(GstBuffer* buffer);
 /// Null if there is none of that name.
 const SharedTensor* find_attached(GstBuffer* buffer, std::string_view name);
 
-/// An attached tensor, or one in upstream's GstTensorMeta. Throws if the latter is unusable.
+/// An attached tensor, a model's first output by its prefix, or a tensor in upstream's
+/// GstTensorMeta. Throws if the last is unusable.
 std::optional<SharedTensor> find_named(GstBuffer* buffer, const std::string& name);
 
-/// All that find_named() gives, the attached ones first.
+/// Those of the model that ran last.
+std::vector<SharedTensor> last_outputs(GstBuffer* buffer);
+
+/// Each tensor that find_named() gives, the attached ones first.
 std::vector<std::string> tensor_names(GstBuffer* buffer);
 
 /// The same for a message, after the payload's name unless that is empty.

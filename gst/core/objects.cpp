@@ -9,12 +9,7 @@
 namespace cudatensor::gst {
 namespace {
 
-constexpr const char* kCount = "objects.count";
-constexpr const char* kBoxes = "objects.boxes";
-constexpr const char* kScores = "objects.scores";
-constexpr const char* kClasses = "objects.classes";
-constexpr const char* kLabels = "objects.labels";
-constexpr const char* kTracks = "objects.tracks";
+using namespace object_tensors;
 
 // The capacity is a multiple of this, so that the tensors seldom change their shape.
 constexpr int64_t kCapacityStep = 300;
@@ -183,7 +178,7 @@ std::optional<Objects> read_objects(GstBuffer* buffer, const SlotTable& frames) 
   objects.labels = reader.labels();
   objects.has_tracks = reader.has_tracks();
   for (size_t i = 0; i < wanted.size(); ++i) {
-    const std::optional<size_t> row = row_of(boxes, wanted, i);
+    const std::optional<size_t> row = frames ? row_of(boxes, wanted, i) : i;
     if (!row) continue;
     objects.lists[i] = reader.list(static_cast<int64_t>(*row));
     // That slot says in which pixels the boxes are.

@@ -10,6 +10,15 @@
 
 namespace cudatensor::gst {
 
+namespace object_tensors {
+inline constexpr const char* kCount = "objects.count";
+inline constexpr const char* kBoxes = "objects.boxes";
+inline constexpr const char* kScores = "objects.scores";
+inline constexpr const char* kClasses = "objects.classes";
+inline constexpr const char* kLabels = "objects.labels";
+inline constexpr const char* kTracks = "objects.tracks";
+}  // namespace object_tensors
+
 /// In the frame's continuous pixels.
 struct Box {
   double left, top, right, bottom;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,15 @@ inline Shape in_rows(const Shape& shape) { return shape.rank() == 1 ? Shape{1, s
 
 using Labels = std::shared_ptr<const std::vector<std::string>>;
 
+/// What a model's outputs know of the model.
+struct ModelNote {
+  std::string tensor_id;  ///< The prefix of their names, by which the first is also found.
+  std::string path;
+  std::map<std::string, std::string> metadata;
+  std::optional<Size> image;  ///< The size of its input, if that is an image.
+  bool takes_mask = false;
+};
+
 /// A named, dense tensor as buffers carry it. Copies share its bytes, and keep them valid.
 struct SharedTensor {
   std::string name;
@@ -63,6 +73,9 @@ struct SharedTensor {
   /// Without a table: the slot of row 0, from which the others are numbered on. A slot takes some
   /// 200 bytes and a row may take one, so they are not listed.
   std::shared_ptr<const Slot> first_slot;
+
+  std::shared_ptr<const ModelNote> model;  ///< Shared by the outputs of one cudainfer.
+  bool asks_for_export = false;  ///< Of objects: their frames are to get upstream's metas.
 
   int64_t slot_count() const { return slots ? std::ssize(*slots) : in_rows(type.shape)[0]; }
 

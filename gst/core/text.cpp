@@ -79,6 +79,13 @@ std::vector<std::string> read_lines(const std::string& path) {
   return lines;
 }
 
+std::shared_ptr<const std::vector<std::string>> read_labels(const std::string& path) {
+  if (path.empty()) return nullptr;
+  auto lines = std::make_shared<const std::vector<std::string>>(read_lines(path));
+  if (lines->empty()) throw FileError(concat("the labels file ", path, " is empty"));
+  return lines;
+}
+
 std::string without_password(std::string uri) {
   // By hand, because a parser refuses the unescaped characters that passwords often hold.
   if (uri.starts_with("file:") || (uri.starts_with('/') && !uri.starts_with("//"))) return uri;

@@ -1,6 +1,7 @@
 // The text that users write: lists in properties, files with one entry a line, and names.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ std::optional<Rect> parse_rect(const char* property, std::string_view text);
 /// The lines of a UTF-8 file that are not blank, without a BOM or the spaces around them. Throws
 /// FileError if it cannot be read or is not text.
 std::vector<std::string> read_lines(const std::string& path);
+
+/// The lines of a file of labels, which must have some. Null for an empty path.
+std::shared_ptr<const std::vector<std::string>> read_labels(const std::string& path);
 
 /// The URI with any password taken out, even if its scheme is mistyped or missing.
 std::string without_password(std::string uri);

@@ -1,6 +1,7 @@
 // The least k entries of each row, in order, by finding a bound on them and sorting only what lies
 // within it.
 #include "kernels/sort/block.cuh"
+#include "kernels/sort/bound.cuh"
 #include "kernels/sort/launch.cuh"
 #include "kernels/warp.cuh"
 #include "tensor/allocation.hpp"
@@ -15,37 +16,6 @@ constexpr int kSelectLoads = 8;
 constexpr uint32_t kMinSelectThreads = 128;
 constexpr uint32_t kMinCandidates = 64;
 constexpr uint32_t kMaxQuickK = 16;  // For `bound_by_warps`, which takes room for 32 k entries.
-constexpr int kDigitBits = 10;
-constexpr uint32_t kDigits = 1 << kDigitBits;
-
-// Where a running total of counts reaches some number. nvcc reads it as 16 bytes, so it has as
-// many.
-struct alignas(16) Crossing {
-  uint32_t digit;
-  uint32_t before;  // The total without this digit,
-  uint32_t after;   // and with it.
-};
-
-// Among the lanes' counts, with the total starting from `start`.
-__device__ Crossing find_crossing(uint32_t count, uint32_t start, uint32_t wanted) {
-  const uint32_t before = start + warp_sum_before(count);
-  const uint32_t lane = __popc(__ballot_sync(kAllLanes, before + count < wanted));
-  return {lane, __shfl_sync(kAllLanes, before, lane), __shfl_sync(kAllLanes, before + count, lane)};
-}
-
-// Among a histogram's counts, taken by one warp as 32 lines of 32.
-__device__ Crossing find_crossing(const uint32_t (&counts)[kDigits], uint32_t start,
-                                  uint32_t wanted) {
-  static_assert(kDigits == kWarpSize * kWarpSize);
-  const uint32_t lane = lane_id();
-  uint32_t in_line = 0;
-#pragma unroll 8
-  for (uint32_t i = 0; i < kWarpSize; ++i) in_line += counts[lane * kWarpSize + (i ^ lane)];
-  const Crossing line = find_crossing(in_line, start, wanted);
-  Crossing found = find_crossing(counts[line.digit * kWarpSize + lane], line.before, wanted);
-  found.digit += line.digit * kWarpSize;
-  return found;
-}
 
 // The items that a block selects among: a whole row, or k of its groups. The blocks along grid y
 // may share those groups out, and each then makes a run.
@@ -136,52 +106,6 @@ __device__ Entry<Bits> bound_by_first_groups(const Job<Bits>& job, const Row<Bit
   return ~warp_min(inverses[lane_id() % (blockDim.x / kWarpSize)]);
 }
 
-// Learns the digits of the kth entry from the top, until no more than `room` entries start with
-// those digits or lesser ones. Returns the greatest entry that does.
-template <class Bits>
-__device__ Entry<Bits> find_bound(const Job<Bits>& job, const Row<Bits>& row,
-                                  const Field<Bits>& field, uint32_t room) {
-  using T = Entry<Bits>;
-  __shared__ uint32_t histogram[kDigits];
-  __shared__ Crossing crossing;
-
-  const Bits first_key = row.codec.encode(row.item(0));
-  T prefix = 0;
-  int unknown_bits = 8 * sizeof(Bits) + kIndexBits;
-  Crossing found{0, 0, 0};
-  do {
-    // Past the key, skip the bits that no index uses.
-    if (unknown_bits == kIndexBits) unknown_bits -= __clz(job.length);
-    const int shift = max(unknown_bits - kDigitBits, unknown_bits > kIndexBits ? kIndexBits : 0);
-    const uint32_t digits = 1U << (unknown_bits - shift);
-
-    for (uint32_t i = threadIdx.x; i < kDigits; i += blockDim.x) histogram[i] = 0;
-    __syncthreads();
-    bool ties = true;
-    visit_field(job, row, field, [&](T entry) {
-      const T digit = (entry - prefix) >> shift;  // Huge if the entry lies below the prefix.
-      if (digit >= digits) return;
-      atomicAdd(&histogram[static_cast<uint32_t>(digit)], 1);
-      ties &= static_cast<Bits>(entry >> kIndexBits) == first_key;
-    });
-    ties = __syncthreads_and(ties);
-    if (threadIdx.x < kWarpSize) {
-      found = find_crossing(histogram, found.before, job.k);
-      if (threadIdx.x == 0) crossing = found;
-    }
-    __syncthreads();
-    found = crossing;
-    prefix |= T{found.digit} << shift;
-    unknown_bits = shift;
-    // Where a row is blank but for a few items, the rest of the key needs no search.
-    if (ties && unknown_bits > kIndexBits) {
-      prefix = make_entry(first_key, 0);
-      unknown_bits = kIndexBits;
-    }
-  } while (found.after > room);
-  return prefix | ((T{1} << unknown_bits) - 1);
-}
-
 // Collects the entries up to a bound that leaves from k to `room` of them, and sorts these.
 template <class Bits>
 __global__ void __launch_bounds__(kMaxThreads)
@@ -199,7 +123,8 @@ __global__ void __launch_bounds__(kMaxThreads)
     } else if (attempt < 2) {
       return attempt == 0 ? field.bound(job.k) : bound_by_first_groups(job, row, field);
     }
-    return find_bound(job, row, field, room);
+    return find_bound(row, job.length, job.k, room,
+                      [&](auto visit) { visit_field(job, row, field, visit); });
   };
 
   uint32_t count = UINT32_MAX;

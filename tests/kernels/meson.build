@@ -1,3 +1,4 @@
+subdir('detect')
 subdir('linalg')
 subdir('reduce')
 subdir('resize')

@@ -11,6 +11,8 @@ from support import launch, optional
 ROOT = Path(__file__).resolve().parents[2]
 # For the pipelines in this process. GLib reads it as it is loaded.
 os.environ["G_DEBUG"] = "fatal-criticals"
+# The references use ONNX Runtime's Python package, which may start before the plugin does.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @functools.cache
@@ -45,6 +47,14 @@ def media():
     if not folder.is_dir():
         pytest.skip(f"there is no {folder}; set CUDATENSOR_TEST_DATA")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def models(media):
+    """The folder that holds YOLOX-Nano and its labels."""
+    if not (media.parent / "models").is_dir():
+        pytest.skip(f"there is no {media.parent}/models")
+    return media.parent / "models"
 
 
 @pytest.fixture(scope="session")

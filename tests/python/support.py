@@ -19,15 +19,14 @@ def environment():
 
 def run(*command, status=0, **options):
     """The finished process, with its output as text. `status=None` accepts any exit status."""
-    captured = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    usual = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": TIMEOUT_SECONDS}
     finished = subprocess.run(
         [str(word) for word in command],
         env=environment(),
-        timeout=TIMEOUT_SECONDS,
         text=True,
         errors="replace",
         check=False,
-        **captured | options,
+        **usual | options,
     )
     assert status in (None, finished.returncode), (
         f"{shlex.join(finished.args)} ended with {finished.returncode}:\n{finished.stderr}"

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "gst/elements/base/filter.hpp"
-#include "gst/elements/base/report.hpp"
+#include "gst/elements/base/result_filter.hpp"
 
 namespace cudatensor::gst {
 
@@ -26,36 +25,23 @@ struct AnalyzerSettings : ComputeSettings {
   void check() const { require(!tensor_id.empty(), "tensor-id is empty; the results need a name"); }
 };
 
-/// Any stream in, and the same stream out with results attached.
-class Analyzer : public ComputeFilter {
+/// A filter whose results come from one tensor.
+class Analyzer : public ResultFilter {
  public:
-  explicit Analyzer(const Self& self);
-
-  static void init_class(GstElementClass* klass);
-
-  void stop() override;
+  using ResultFilter::ResultFilter;
 
  protected:
-  bool forward(Ref<GstEvent> event) override;
-
   /// Takes a snapshot of the settings for the next buffer.
   virtual const AnalyzerSettings& refresh_settings() = 0;
 
   /// Returns the results, with names that lack the prefix.
   virtual std::vector<SharedTensor> analyze(const SharedTensor& tensor, Job& job) = 0;
 
-  /// Gives results that have a name and a type their memory, and the slots of `input`. They lie in
-  /// one block, so one download serves them all. The rows of slots that are not valid are zeroed.
-  static std::vector<SharedTensor> allocate(std::vector<SharedTensor> results,
-                                            const SharedTensor& input, Job& job);
-
   /// The `axis` property as an axis of `shape`, counted from 0. Throws if it is the slot axis.
   static int resolve_axis(int axis, const Shape& shape);
 
  private:
   GstFlowReturn process(Input& input) override;
-
-  Report messages_;
 };
 
 }  // namespace cudatensor::gst

@@ -38,17 +38,10 @@ struct ArgsortSettings : AnalyzerSettings {
               "A UTF-8 text file with one label a line, which names the indices");
   }
 
-  Labels read_labels() const {
-    if (labels.empty()) return nullptr;
-    auto lines = std::make_shared<const std::vector<std::string>>(read_lines(labels));
-    if (lines->empty()) throw FileError(concat("the labels file ", labels, " is empty"));
-    return lines;
-  }
-
   void check() const {
     AnalyzerSettings::check();
     require(axis != 0, "axis is 0, which is the slot axis; choose a later one");
-    read_labels();
+    read_labels(labels);
   }
 };
 
@@ -72,7 +65,7 @@ class Argsort final : public Analyzer, public Configured<ArgsortSettings> {
   ComputeSettings compute_settings() const override { return *settings(); }
 
   const AnalyzerSettings& refresh_settings() override {
-    labels_.update(settings(), std::mem_fn(&Settings::read_labels));
+    labels_.update(settings(), [](const Settings& given) { return read_labels(given.labels); });
     return labels_.settings();
   }
 

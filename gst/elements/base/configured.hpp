@@ -118,6 +118,9 @@ class Configured : public Configuration {
   /// Called with no lock held, whenever the settings have been replaced.
   virtual void settings_changed(const Settings& /*before*/) {}
 
+  /// In a run, throws if settings that are right by themselves do not suit what is running.
+  virtual void vet(const Settings& /*next*/) const {}
+
  private:
   using Lock = std::unique_lock<std::mutex>;
 
@@ -169,8 +172,10 @@ class Configured : public Configuration {
   }
 
   // Empty if there is none.
-  static std::string fault_in(const Given& given) try {
-    check_all(given.effective());
+  std::string fault_in(const Given& given) const try {
+    const Settings next = given.effective();
+    check_all(next);
+    if (is_running_) vet(next);
     return {};
   } catch (const Error& error) {
     return error.what();

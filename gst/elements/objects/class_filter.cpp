@@ -1,6 +1,7 @@
 #include "gst/elements/objects/class_filter.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "gst/core/ref.hpp"
 #include "gst/core/text.hpp"
@@ -21,6 +22,17 @@ bool ClassFilter::passes(std::optional<int> class_id, const SharedText& label) c
   return entries_.empty() || std::ranges::any_of(entries_, [&](const Entry& entry) {
            return (class_id && entry.number == class_id) || (label && entry.text == *label);
          });
+}
+
+std::vector<int32_t> ClassFilter::numbers(const Labels& labels) const {
+  std::set<int32_t> all;
+  for (const auto& [text, number] : entries_) {
+    if (number) all.insert(*number);
+    for (int32_t i = 0; labels && i < std::ssize(*labels); ++i) {
+      if ((*labels)[i] == text) all.insert(i);
+    }
+  }
+  return {all.begin(), all.end()};
 }
 
 std::optional<std::string> ClassFilter::stranger_to(const Labels& labels) const {

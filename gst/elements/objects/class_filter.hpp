@@ -19,6 +19,9 @@ class ClassFilter {
 
   bool passes(std::optional<int> class_id, const SharedText& label) const;
 
+  /// The classes that pass, in ascending order. None if all do.
+  std::vector<int32_t> numbers(const Labels& labels) const;
+
   /// An entry that is neither a number nor one of `labels`, and so is probably mistyped.
   std::optional<std::string> stranger_to(const Labels& labels) const;
 

@@ -6,6 +6,7 @@
 #include "gst/elements/base/events.hpp"
 #include "gst/elements/base/filter.hpp"
 #include "gst/elements/plugin.hpp"
+#include "gst/elements/resize/demands.hpp"
 #include "gst/elements/resize/outlet.hpp"
 #include "gst/elements/resize/views.hpp"
 
@@ -43,7 +44,7 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
   ComputeSettings compute_settings() const override { return *settings(); }
 
   GstFlowReturn process(Input& input) override {
-    const bool settings_changed = state_.recipe.update(settings(), ResizeRecipe::from);
+    follow_settings();
     const std::optional<Objects> objects = recipe().regions ? input.objects() : std::nullopt;
     const std::vector<SlotView> views = slot_views(input.frames(), objects, recipe());
     if (objects) prepare_for(*objects, views.size());
@@ -53,13 +54,24 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
         return std::pair(int64_t{rect.x} + rect.width, int64_t{rect.y} + rect.height);
       });
     }
-    if (gst_pad_check_reconfigure(source_pad_) || settings_changed || state_.input_changed)
-      negotiate(input);
+    if (state_.input_changed) negotiate(input);
     switch (outlet_.format().kind) {
       case Output::video: return push_video(input, views.front());
       case Output::attach: return push_attached(input, views);
       default: return recipe().regions ? push_regions(input, views) : push_tensor(input, views);
     }
+  }
+
+  void follow_settings() {
+    auto given = settings();
+    if (!gst_pad_check_reconfigure(source_pad_) && given == state_.given) return;
+    state_.given = nullptr;
+    const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
+    state_.recipe.update(std::make_shared<const Settings>(
+                             meeting(query_demands(source_pad_), *given, downstream.get())),
+                         ResizeRecipe::from);
+    state_.given = std::move(given);
+    state_.input_changed = true;
   }
 
   void prepare_for(const Objects& objects, size_t views) {
@@ -193,9 +205,21 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
         {any_tensor_caps(), video, settings()->rois ? any_stream_caps() : any_batch_caps()});
   }
 
+  bool answer(GstPad* pad, GstQuery* query) override {
+    if (demands_in(query) != nullptr) return false;
+    Forecast* forecast = forecast_in(query);
+    if (forecast == nullptr) return ComputeFilter::answer(pad, query);
+    const auto own = settings();
+    *forecast = {own->rois ? own->max_rois : query_forecast(sink_pad_).slots,
+                 {own->width, own->height}};
+    return true;
+  }
+
   bool propose_allocation(GstQuery* query) override {
     const Ref downstream(gst_pad_peer_query_caps(source_pad_, nullptr));
-    if (choose_output(*settings(), downstream.get(), false) != Output::attach) {
+    const Demands of_frames{query_demands(source_pad_).needs_frames};
+    const Settings own = meeting(of_frames, *settings(), downstream.get());
+    if (choose_output(own, downstream.get(), false) != Output::attach) {
       propose_video_metas(query);
       compute().propose_pool(query, kHeldInputs);
       return true;
@@ -214,7 +238,8 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
   size_t slots() const { return outlet_.format().tensor.shape[0]; }
 
   struct State {
-    Derived<Settings, ResizeRecipe> recipe;
+    std::shared_ptr<const Settings> given;
+    Derived<Settings, ResizeRecipe> recipe;  // Of those, as downstream needs them.
     std::optional<Frame> first_frame;
     bool input_changed = true;
     int grown_slots = 0;

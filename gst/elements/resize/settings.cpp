@@ -14,8 +14,10 @@ void describe_geometry(PropertyTable<ResizeSettings>& table) {
       "The output's width, up to 16384 (0: from downstream's caps, else from the height and the "
       "picture's shape, else the first frame's)");
   table.range(0, kMaxSide);
+  table.note_when_set(&S::width_is_set);
   table.add("height", &S::height, "The output's height, up to 16384 (0: as for the width)");
   table.range(0, kMaxSide);
+  table.note_when_set(&S::height_is_set);
   table.add("keep-ratio", &S::keep_ratio,
             "Fit the picture inside, by its display aspect ratio, and pad right and bottom");
   table.add("keep-center", &S::keep_center,
@@ -29,6 +31,7 @@ void describe_geometry(PropertyTable<ResizeSettings>& table) {
   table.add("short-side", &S::short_side,
             "Instead of keep-ratio: scale the short side to this, then crop the centre (0: off)");
   table.range(0, kMaxSide);
+  table.note_when_set(&S::short_side_is_set);
   table.add("crop", &S::crop, "The part of the frame to use, as x,y,w,h in its own pixels");
   table.add("rois", &S::rois, "Make one slot for each object and each region on the frames");
   table.add("max-rois", &S::max_rois,
@@ -65,15 +68,18 @@ void describe_values(PropertyTable<ResizeSettings>& table) {
             enum_type<Color>("GstCudaResizeColor", {{Color::rgb, "rgb", "Red, green, blue"},
                                                     {Color::bgr, "bgr", "Blue, green, red"},
                                                     {Color::gray, "gray", "BT.601 luma"}}));
+  table.note_when_set(&S::color_is_set);
   table.add("layout", &S::layout, "The order of the tensor's axes",
             enum_type<Layout>("GstCudaResizeLayout", {{Layout::nchw, "nchw", "Planar"},
                                                       {Layout::nhwc, "nhwc", "Interleaved"}}));
+  table.note_when_set(&S::layout_is_set);
   table.add("dtype", &S::dtype, "The type of the tensor's items",
             enum_type<DType>("GstCudaResizeDType",
                              {{DType::float32, "float32", "32-bit float"},
                               {DType::float16, "float16", "16-bit float"},
                               {DType::bfloat16, "bfloat16", "16-bit brain float"},
                               {DType::uint8, "uint8", "Levels from 0 to 255, not normalised"}}));
+  table.note_when_set(&S::dtype_is_set);
   table.add("scale", &S::scale, "Float types hold (v * scale - mean) / std, for v from 0 to 255");
   table.add("mean", &S::mean, "See scale: one number, or one for each channel");
   table.add("std", &S::std, "See scale: one number, or one for each channel");
@@ -114,14 +120,16 @@ void ResizeSettings::describe(PropertyTable<ResizeSettings>& table) {
            {Preset::yolox, "yolox", "640x640, top left in gray, BGR from 0 to 255"},
            {Preset::imagenet, "imagenet", "The central 224x224 of a short side of 256, normalised"},
            {Preset::clip, "clip", "The central 224x224, bicubic, normalised"}}));
-  table.add("output", &S::output, "What leaves the element",
-            enum_type<Output>(
-                "GstCudaResizeOutput",
-                {{Output::automatic, "auto",
-                  "A tensor if downstream takes one, else video, or attach for a frame batch"},
-                 {Output::tensor, "tensor", "A tensor"},
-                 {Output::attach, "attach", "The input, with the tensor as meta"},
-                 {Output::video, "video", "One stream's resized picture"}}));
+  table.add(
+      "output", &S::output, "What leaves the element",
+      enum_type<Output>(
+          "GstCudaResizeOutput",
+          {{Output::automatic, "auto",
+            "Attach before a cudainfer; else a tensor if downstream takes one, else video, or "
+            "attach for a frame batch"},
+           {Output::tensor, "tensor", "A tensor"},
+           {Output::attach, "attach", "The input, with the tensor as meta"},
+           {Output::video, "video", "One stream's resized picture"}}));
   table.add("tensor-id", &S::tensor_id, "The tensor's name");
 }
 

@@ -43,6 +43,14 @@ struct ResizeSettings : ComputeSettings {
   Output output = Output::automatic;
   std::string tensor_id = "image";
 
+  // A model decides those of these that the user has not set.
+  bool width_is_set = false;
+  bool height_is_set = false;
+  bool short_side_is_set = false;
+  bool color_is_set = false;
+  bool layout_is_set = false;
+  bool dtype_is_set = false;
+
   static void describe(PropertyTable<ResizeSettings>& table);
   ResizeSettings preset_defaults() const;
   void check() const;

@@ -26,7 +26,7 @@ def index_among(slots: Sequence[Slot], slot: Slot | SupportsIndex) -> int:
 
 
 class Batch(Mapping[str, Tensor]):
-    """The tensors of one buffer, by their names."""
+    """The tensors of one buffer, by their names. A model's first output is also "infer"."""
 
     def __init__(self, contents: _native.Contents, tap: _native.Tap | None = None) -> None:
         tensors, frames = contents
@@ -132,9 +132,12 @@ class Batch(Mapping[str, Tensor]):
         return self._tap
 
     def __getitem__(self, name: str) -> Tensor:
-        if name not in self._tensors:
-            raise KeyError(f"the batch has no tensor {name}; it has {', '.join(self) or 'none'}")
-        return self._tensors[name]
+        if name in self._tensors:
+            return self._tensors[name]
+        for tensor in self._tensors.values():
+            if _native.model_id(tensor._handle) == name:
+                return tensor
+        raise KeyError(f"the batch has no tensor {name}; it has {', '.join(self) or 'none'}")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._tensors)

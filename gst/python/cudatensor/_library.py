@@ -2,6 +2,8 @@
 
 import atexit
 import functools
+import importlib.util
+import os
 from pathlib import Path
 
 from . import _native
@@ -22,5 +24,9 @@ def init() -> None:
     plugin = Path(_native.library_path()).parent / "gstreamer-1.0" / "libgstcudatensor.so"
     # In a build folder it lies elsewhere, and GST_PLUGIN_PATH leads to it.
     if plugin.exists():
+        if (wheel := importlib.util.find_spec("onnxruntime")) and wheel.origin:
+            os.environ.setdefault(
+                "CUDATENSOR_ONNXRUNTIME", str(Path(wheel.origin).with_name("capi"))
+            )
         with naming_missing_library():
             _native.load_plugin(str(plugin))

@@ -66,6 +66,9 @@ def select_slots(tensor: Tensor, indices: bytes, /) -> Tensor:
 def describe(tensor: Tensor, /) -> tuple[tuple[int, ...], str, int, bool]:
     """The shape, the type, the GPU's number or -1, and whether it has labels."""
 
+def model_id(tensor: Tensor, /) -> str | None:
+    """The tensor-id of the cudainfer whose output it is."""
+
 def address(tensor: Tensor, on_host: bool, /) -> int: ...
 def label(tensor: Tensor, index: int, /) -> str | None: ...
 def watch_appsink(sink: Element, /) -> None: ...

@@ -1,4 +1,5 @@
 // What a buffer holds: its tensors and their slots.
+#include "gst/api/boundary.hpp"
 #include "gst/python/native/module.hpp"
 
 namespace cudatensor::python {
@@ -47,6 +48,11 @@ Object describe(const Tensor& tensor) {
                tensor.device(), truth(gst_cuda_tensor_get_n_labels(tensor.get()) > 0).release());
 }
 
+Object model_id(const Tensor& tensor) {
+  const auto& model = tensor.get()->model;
+  return text(model ? model->tensor_id.c_str() : nullptr);
+}
+
 Object address(const Tensor& tensor, int on_host) {
   const void* data = gst_cuda_tensor_get_data(tensor.get());
   if (on_host) without_gil([&] { data = tensor.host_data(); });
@@ -86,10 +92,15 @@ Object to_python(GstBuffer* buffer, const GstCaps* caps) {
 }
 
 PyMethodDef batch_methods[] = {
-    method<slots>("slots"),       method<select_slots>("select_slots"),
-    method<describe>("describe"), method<address>("address"),
-    method<label>("label"),       method<watch_appsink>("watch_appsink"),
-    method<pull>("pull"),         {},
+    method<slots>("slots"),
+    method<select_slots>("select_slots"),
+    method<describe>("describe"),
+    method<address>("address"),
+    method<label>("label"),
+    method<model_id>("model_id"),
+    method<watch_appsink>("watch_appsink"),
+    method<pull>("pull"),
+    {},
 };
 
 }  // namespace cudatensor::python

@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from networks import channel_means
 from support import build_folder, run
 
 ROOT = Path(__file__).resolve().parents[3]
 UNSET = ["env", "-u", "PYTHONPATH", "-u", "GST_PLUGIN_PATH", "-u", "LD_LIBRARY_PATH"]
+UNSET += ["-u", "CUDATENSOR_ONNXRUNTIME"]
 RESIZE = """
 import cudatensor
 [batch] = cudatensor.Pipeline("videotestsrc num-buffers=1 ! cudaresize ! appsink")
@@ -27,7 +29,7 @@ def venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel") / "my venv"
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
-    run(*UNSET, *pip, "install", "--no-compile", *wheels)
+    run(*UNSET, *pip, "install", "--no-compile", f"{wheels[0]}[onnx]")
     return folder
 
 
@@ -41,6 +43,14 @@ def test_the_wheel_brings_the_plugin_and_finds_it(venv):
     ours = [Path(path) for path in re.findall(r"/.*cudatensor[^/\n]*\.so.*", maps)]
     assert "libgstcudatensor.so" in [path.name for path in ours]
     assert all(path.is_relative_to(venv) for path in ours)
+
+
+def test_the_extra_brings_onnx_runtime_and_it_is_found(venv, tmp_path):
+    model = channel_means(tmp_path / "model.onnx")
+    program = RESIZE.replace("! appsink", f"! cudainfer provider=cpu model={model} ! appsink")
+    maps = run(*UNSET, venv / "bin/python", "-c", program, cwd=venv).stdout
+    [library] = set(re.findall(r"/.*libonnxruntime\.so.*", maps))
+    assert Path(library).is_relative_to(venv)
 
 
 def test_the_wheel_is_typed(venv):

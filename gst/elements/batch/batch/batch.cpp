@@ -5,6 +5,7 @@
 
 #include "gst/core/caps.hpp"
 #include "gst/elements/base/events.hpp"
+#include "gst/elements/base/model_queries.hpp"
 #include "gst/elements/batch/batch/pad.hpp"
 #include "gst/elements/plugin.hpp"
 
@@ -287,6 +288,10 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   // Queries.
 
   bool answer(GstPad* pad, GstQuery* query) {
+    if (Forecast* forecast = forecast_in(query)) {
+      forecast->slots = settings()->batch_size;
+      return true;
+    }
     if (GST_QUERY_TYPE(query) == GST_QUERY_DURATION && pad == source_pad_)
       return answer_longest_duration(query);
     if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY && pad == source_pad_)

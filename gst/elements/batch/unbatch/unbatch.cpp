@@ -4,6 +4,7 @@
 #include "gst/core/caps.hpp"
 #include "gst/elements/base/compute.hpp"
 #include "gst/elements/base/events.hpp"
+#include "gst/elements/base/model_queries.hpp"
 #include "gst/elements/batch/request_pad.hpp"
 #include "gst/elements/batch/unbatch/stream.hpp"
 #include "gst/elements/batch/unbatch/tensors.hpp"
@@ -107,6 +108,7 @@ class Unbatch final : public ComputeElement, public Configured<UnbatchSettings> 
   bool answer(GstPad* pad, GstQuery* query) {
     // Any one of the sources might answer.
     if (GST_QUERY_TYPE(query) == GST_QUERY_URI) return false;
+    if (forecast_in(query) != nullptr) return true;
     return compute().answer_context(query) ||
            gst_pad_query_default(pad, GST_OBJECT(element()), query);
   }
@@ -149,8 +151,10 @@ class Unbatch final : public ComputeElement, public Configured<UnbatchSettings> 
 
   GstFlowReturn push(UnbatchStream& stream, const Input& batch, size_t index) {
     const GstFlowReturn flow = guard([&] {
-      return stream.push(batch.frames()[index], tensors_of_frame(batch, index),
-                         settings()->export_meta);
+      std::vector<SharedTensor> tensors = tensors_of_frame(batch, index);
+      const bool exports =
+          settings()->export_meta || std::ranges::any_of(tensors, &SharedTensor::asks_for_export);
+      return stream.push(batch.frames()[index], std::move(tensors), exports);
     });
     GST_CAT_LOG_OBJECT(category(), stream.pad(), "pushed a frame: %s", gst_flow_get_name(flow));
     return flow;

@@ -40,7 +40,7 @@ struct SinkSettings {
     table.add("append", &SinkSettings::append, "Add to the file instead of replacing it");
     table.add("tensors", &SinkSettings::tensors,
               "The tensors to write, separated by commas; \"objects\" is their list (default: "
-              "every result for JSON, else the payload)");
+              "every result for JSON; for .npy a model's first output, else the payload)");
     table.add("events", &SinkSettings::events,
               "Write the events of the whole pipeline as JSON lines, each as it happens",
               events_type());

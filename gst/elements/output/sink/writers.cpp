@@ -31,6 +31,18 @@ bool ends_in_half_a_line(const std::string& location) {
   return file.seekg(-1, std::ios::end) && file.get() != '\n';
 }
 
+// A model's raw outputs are large, and count as results only where there are no others.
+std::vector<std::string> results_of(const Input& input) {
+  const bool lists_objects = has_objects(input.buffer());
+  std::vector<std::string> names;
+  std::vector<std::string> outputs;
+  for (const SharedTensor& tensor : attached_tensors(input.buffer())) {
+    if (!tensor.image && !(lists_objects && is_part_of_objects(tensor.name)))
+      (tensor.model ? outputs : names).push_back(tensor.name);
+  }
+  return names.empty() && !lists_objects ? outputs : names;
+}
+
 class JsonLines final : public Writer {
  public:
   JsonLines(const Request& request, Pipe::IsInterrupted is_interrupted)
@@ -69,16 +81,6 @@ class JsonLines final : public Writer {
     if (lines_.size() >= kEnoughToWrite) flush();
   }
 
-  static std::vector<std::string> results_of(const Input& input) {
-    const bool lists_objects = has_objects(input.buffer());
-    std::vector<std::string> names;
-    for (const SharedTensor& tensor : attached_tensors(input.buffer())) {
-      if (!tensor.image && !(lists_objects && is_part_of_objects(tensor.name)))
-        names.push_back(tensor.name);
-    }
-    return names;
-  }
-
   void report_results(const Input& input, const std::vector<std::string>& names) {
     std::vector<SharedTensor> tensors;
     bool names_objects = false;
@@ -115,6 +117,12 @@ class JsonLines final : public Writer {
   Report report_{[this](Record& record) { collect(record); }};
 };
 
+std::string default_in(const Input& input) {
+  const std::vector<SharedTensor> outputs = last_outputs(input.buffer());
+  if (!outputs.empty()) return outputs.front().name;
+  return input.is_batch() ? "" : "payload";
+}
+
 class Npy final : public Writer {
  public:
   Npy(const Request& request, std::string tensor)
@@ -128,8 +136,7 @@ class Npy final : public Writer {
   }
 
   void write(const Input& input) override {
-    const SharedTensor tensor =
-        host_operand(input, name_.empty() && !input.is_batch() ? "payload" : name_);
+    const SharedTensor tensor = host_operand(input, name_.empty() ? default_in(input) : name_);
     require(!tensor.labels, tensor.name,
             " is text, which a .npy file of ours cannot hold; write JSON Lines");
     const AnyConstTensor rows = tensor.valid_rows(tensor.host_view());

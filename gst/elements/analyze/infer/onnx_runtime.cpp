@@ -1,0 +1,82 @@
+#include "gst/elements/analyze/infer/onnx_runtime.hpp"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <gst/gst.h>
+
+#include <filesystem>
+#include <span>
+
+#include "tensor/shared_library.hpp"
+
+namespace cudatensor::gst {
+namespace {
+
+constexpr const char* kHowToInstall =
+    "ONNX Runtime is missing. Run pip install '.[onnx]' or '.[onnx-gpu]' in cudatensor's folder "
+    "for "
+    "Python, or ./dev build, or name its library in CUDATENSOR_ONNXRUNTIME";
+
+std::vector<std::string> files_like(const std::filesystem::path& folder, const char* pattern) {
+  std::string escaped;
+  for (const char letter : folder.string())
+    escaped += std::string_view("*?[\\").find(letter) == std::string::npos ? concat(letter)
+                                                                           : concat('\\', letter);
+  glob_t found{};
+  glob(concat(escaped, '/', pattern).c_str(), 0, nullptr, &found);
+  const std::span paths(found.gl_pathv, found.gl_pathc);
+  std::vector<std::string> files(paths.begin(), paths.end());
+  globfree(&found);
+  return files;
+}
+
+// The user's choice, else the build's, else the system's.
+std::string library_file() {
+  const char* chosen = g_getenv("CUDATENSOR_ONNXRUNTIME");
+  const bool is_chosen = chosen != nullptr && *chosen != '\0';
+  const std::string folder = is_chosen ? chosen : CUDATENSOR_ONNXRUNTIME_FOLDER;
+  const std::vector<std::string> files = files_like(folder, "libonnxruntime.so*");
+  if (!folder.empty() && !files.empty()) return files.front();
+  return is_chosen ? chosen : "libonnxruntime.so.1";
+}
+
+void log_line(void* /*data*/, OrtLoggingLevel /*severity*/, const char* /*category*/,
+              const char* /*id*/, const char* /*place*/, const char* message) {
+  GstDebugCategory* category = nullptr;
+  GST_DEBUG_CATEGORY_GET(category, "cudainfer");
+  GST_CAT_INFO(category, "%s", message);
+}
+
+Ort::Env* start_runtime() {
+  const std::string file = library_file();
+  const OrtApiBase* base =
+      SharedLibrary(file, kHowToInstall).find<const OrtApiBase*()>("OrtGetApiBase")();
+  const OrtApi* api = base->GetApi(ORT_API_VERSION);
+  require(api != nullptr, file, " is ONNX Runtime ", base->GetVersionString(),
+          ", and this build needs 1.", ORT_API_VERSION, " or later");
+  Ort::InitApi(api);
+  auto* environment = new Ort::Env(ORT_LOGGING_LEVEL_WARNING, "cudainfer", log_line, nullptr);
+  environment->DisableTelemetryEvents();
+  return environment;
+}
+
+}  // namespace
+
+Ort::Env& onnx_runtime() {
+  // Never destroyed, since a pipeline may outlive main().
+  static Ort::Env* const environment = start_runtime();
+  return *environment;
+}
+
+void load_cuda_libraries() {
+  // In pip's layout, the library lies in onnxruntime/capi.
+  const std::filesystem::path nvidia =
+      std::filesystem::path(library_file()).parent_path() / "../../nvidia";
+  if (!nvidia.is_absolute()) return;
+  for (const char* name : {"cudart", "nvrtc", "cublasLt", "cublas", "curand", "cufft", "cudnn"}) {
+    for (const std::string& file : files_like(nvidia, concat("*/lib/lib", name, ".so.*").c_str()))
+      dlopen(file.c_str(), RTLD_LAZY);
+  }
+}
+
+}  // namespace cudatensor::gst

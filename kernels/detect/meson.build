@@ -1,0 +1,1 @@
+kernels += {'detect': {'host': files('cpu.cpp', 'detect.cpp'), 'cuda': files('cuda.cu')}}

@@ -1,0 +1,1 @@
+suites += {'detect': {'sources': files('detect_test.cpp')}}
