@@ -1,5 +1,6 @@
 # One source for each family of rows, and one for a peer that needs a library of its own.
 bench_host_sources = files(
+  'detect.cpp',
   'harness.cpp',
   'limits.cpp',
   'measures.cpp',
@@ -58,6 +59,13 @@ if is_variable('plugin')
   executable('pipeline_bench', 'throughput.cpp',
     dependencies: [cudatensor_dep, bench_gpu_dep, gst_deps, dependency('nlohmann_json')],
   )
+  if with_cuda and with_onnxruntime
+    executable('model_bench', 'model.cpp',
+      '../gst/elements/analyze/infer/onnx_runtime.cpp',
+      '../gst/elements/analyze/infer/session.cpp',
+      dependencies: [core_dep, onnxruntime_dep, dependency('nlohmann_json')],
+    )
+  endif
   executable('live_bench', 'live.cpp',
     dependencies: [
       core_dep,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from targets import Faster, Linear, NearFloor, NearLimit, NearPeer, Prompt, Target
+from targets import Faster, Linear, NearFloor, NearLimit, NearPeer, Prompt, Soon, Target
 
 
 class Suite(StrEnum):
@@ -11,6 +11,8 @@ class Suite(StrEnum):
 
     KERNELS = "kernels"
     PIPELINES = "pipelines"
+    DETECTION = "detection"
+    MODELS = "models"
     LIVE = "live"
     GROWTH = "growth"
     CPU = "cpu"
@@ -167,6 +169,24 @@ PIPELINES = [
     ),
 ]
 
+DETECTION = [
+    Row(name, work, "detect", {"batch": batch, "objects": objects}, target, Suite.DETECTION)
+    for name, work, batch, objects, target in [
+        ("N1", "[32,84,8400]: 30 objects a frame, each seen by ten anchors", 32, 30, NearFloor(2)),
+        ("N2", "the same with 300 objects a frame", 32, 300, Faster(100)),
+        ("N3", "N1 with one frame", 1, 30, Faster(25)),
+    ]
+]
+
+MODELS = [
+    Row(name, work, family, {"streams": streams, "frames": frames}, target, Suite.MODELS)
+    for name, work, family, streams, frames, target in [
+        ("I1", "16 H.264 streams of 1080p", "decoded", 16, 1_200, NearLimit(0.95)),
+        ("I2", "32 streams already on the card", "on_card", 32, 600, NearLimit(0.88)),
+        ("I3", "1 stream, one frame at a time", "on_card", 1, 2_000, Soon(0.15)),
+    ]
+]
+
 LIVE = Row(
     "P6",
     "128 H.264 cameras at 30 frames a second, for 60 s, in batches of 32",
@@ -208,4 +228,4 @@ CPU = [
     on_cpu("C3t", "nine statistics of 32 × 3 × 640²", LIKE["T1"], Faster(2, "NumPy")),
 ]
 
-ROWS = [*KERNELS, *PIPELINES, LIVE, *GROWTH, *CPU]
+ROWS = [*KERNELS, *PIPELINES, *DETECTION, *MODELS, LIVE, *GROWTH, *CPU]

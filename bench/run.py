@@ -7,6 +7,7 @@ import re
 import sys
 from pathlib import Path
 
+import models
 import tables
 import throughput
 from results import Result, Run
@@ -17,6 +18,8 @@ import kernels
 ON_GPU = {
     Suite.KERNELS: kernels.measure_on_gpu,
     Suite.PIPELINES: throughput.measure,
+    Suite.DETECTION: kernels.measure_on_gpu,
+    Suite.MODELS: models.measure,
     Suite.LIVE: throughput.measure_live,
     Suite.GROWTH: throughput.measure_growth,
 }

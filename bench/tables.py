@@ -41,12 +41,12 @@ def figures(pattern: str) -> Callable[[Result], str]:
 def columns(suite: Suite) -> tuple[str, Columns]:
     """What the figures are, and their columns."""
     match suite:
-        case Suite.KERNELS:
+        case Suite.KERNELS | Suite.DETECTION:
             return "Times are in µs", contenders(number) | {
                 "Floor": lambda result: number(result.floor),
                 "Our host time": lambda result: number(result.figures.get("host_us")),
             }
-        case Suite.PIPELINES:
+        case Suite.PIPELINES | Suite.MODELS:
             return "Figures are frames a second", contenders(rate) | {
                 "Limit": lambda result: rate(result.floor)
             }

@@ -78,6 +78,23 @@ class NearLimit:
 
 
 @dataclass(frozen=True)
+class Soon:
+    """A frame takes at most `milliseconds` longer than the limit. The ratio is that excess."""
+
+    milliseconds: float
+
+    def __str__(self) -> str:
+        return f"≤ limit + {self.milliseconds:g} ms"
+
+    def ratio(self, result: Result) -> float | None:
+        over = result.over_floor()
+        return (over - 1) * result.floor / 1e3 if over and result.floor else None
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio <= self.milliseconds
+
+
+@dataclass(frozen=True)
 class Prompt:
     """No frame is dropped, and 99 in 100 are ready within `milliseconds`."""
 
@@ -116,7 +133,7 @@ class Linear:
         return ratio <= self.factor and result.figures["drift"] <= self.drift
 
 
-Target = Faster | NearPeer | NearFloor | NearLimit | Prompt | Linear
+Target = Faster | NearPeer | NearFloor | NearLimit | Soon | Prompt | Linear
 
 
 def verdict(target: Target, result: Result) -> bool | None:

@@ -1,5 +1,6 @@
 """PyTorch's contenders, which python_peers.py times."""
 
+import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -182,6 +183,39 @@ def antialias(frames: int, width: int, height: int, side: int, **options: int) -
     )
 
 
+def detect(batch: int, objects: int, is_batched: bool) -> Trial | None:
+    """Decodes the head of detect.cpp, and suppresses image by image or all at once."""
+    if not importlib.util.find_spec("torchvision"):
+        return None
+    ops = importlib.import_module("torchvision.ops")
+    head = 0.05 * torch.rand(batch, 84, 8400, device="cuda")
+    views = torch.arange(10 * objects, device="cuda")
+    seen, anchors = views // 10, views * 8400 // len(views)
+    noise = torch.rand(3, batch, len(views), device="cuda")
+    head[:, 0, anchors] = 16 + 32 * (seen % 20) + noise[0]
+    head[:, 1, anchors] = 16 + 32 * (seen // 20) + noise[1]
+    head[:, 2:4, anchors] = 28
+    head[:, 4 + seen % 80, anchors] = 0.3 + 0.7 * noise[2]
+
+    def work() -> list[Any]:
+        scores, classes = head[:, 4:].max(1)
+        passes = scores > 0.25
+        boxes = ops.box_convert(head[:, :4].mT, "cxcywh", "xyxy")
+        if is_batched:
+            groups = classes + 80 * torch.arange(batch, device="cuda")[:, None]
+            chosen = boxes[passes]
+            return [chosen[ops.batched_nms(chosen, scores[passes], groups[passes], 0.7)]]
+        found = []
+        for i in range(batch):
+            places = passes[i].nonzero()[:, 0]
+            chosen = boxes[i, places]
+            apart = chosen + 7680 * classes[i, places, None]
+            found.append(chosen[ops.nms(apart, scores[i, places], 0.7)])
+        return found
+
+    return Trial(work, lambda found: sum(map(len, found)) == batch * objects)
+
+
 # For each family, its contenders by name. Each is called with a row's parameters.
 FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
     "letterbox_nv12": {"torch": partial(letterbox_yuv, "nv12"), "torch.compile": compiled_nv12},
@@ -191,6 +225,10 @@ FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
     "antialias": {"torch": antialias},
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
+    "detect": {
+        "torchvision: nms": partial(detect, is_batched=False),
+        "torchvision: batched_nms": partial(detect, is_batched=True),
+    },
     "statistics": {"torch": nine_statistics},
     "add": {"torch": partial(on_squares, torch.add)},
     "dot": {"torch": partial(on_squares, lambda a, b: a.ravel().dot(b.ravel()))},

@@ -1,6 +1,7 @@
 """The manual's examples run as they are written, and what it points to exists."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+import onnx.parser
 import pytest
 from PIL import Image
 from support import TIMEOUT_SECONDS, build_folder, launch, records, run
@@ -68,6 +70,18 @@ def real_clips(media):
     return media / "video/bt709_full_range_h264.mp4", media / "video/black_10s_h264.mp4"
 
 
+def lay_out_models(folder, models):
+    for name in ["yolox_nano.onnx", "coco_labels.txt"]:
+        shutil.copy(models / name, folder)
+    classifier = """<ir_version: 8, opset_import: ["" : 17]>
+        first_pixels (float[N,3,224,224] images) => (float[N,1000] logits)
+        <int64[1] begin = {0}, int64[1] end = {1000}, int64[1] axis = {1}> {
+            rows = Flatten(images)
+            logits = Slice(rows, begin, end, axis)
+        }"""
+    onnx.save(onnx.parser.parse_model(classifier), folder / "classifier.onnx")
+
+
 def lay_out_files(folder, clips):
     """Those that the manual's pipelines name."""
     for name, clip in zip(["a.mp4", "b.mp4"], clips, strict=True):
@@ -116,6 +130,8 @@ def black_camera_like(uri):
 @pytest.mark.parametrize("line", pipelines(on_cameras=False))
 def test_a_pipeline_runs_and_gives_something(line, clips, request, tmp_path):
     lay_out_files(tmp_path, request.getfixturevalue(clips))
+    if ".onnx" in line:
+        lay_out_models(tmp_path, request.getfixturevalue("models"))
     before = set(tmp_path.iterdir())
     finished = shell(line, tmp_path)
     written = [path for path in set(tmp_path.iterdir()) - before if path.stat().st_size > 0]
@@ -146,18 +162,19 @@ def test_no_pipeline_stands_where_it_is_not_run():
     assert written == sum(block.values[0].count("gst-launch-1.0") for block in tried)
 
 
-def test_the_first_line_gives_each_frame_of_both_clips(backend, real_clips, tmp_path):
-    lay_out_files(tmp_path, real_clips)
-    computing = r"\bcuda(batch|resize|tensorstats|argsort)\b"
-    line = re.sub(computing, rf"\g<0> backend={backend}", command_on(README))
-    slots = records(shell(line, tmp_path).stdout)
-    for source, frames, content in [(0, 30, [0, 140, 640, 360]), (1, 300, [0, 80, 640, 480])]:
-        own = [slot for slot in slots if slot["source"] == source]
-        assert [slot["frame"] for slot in own] == list(range(frames))
-        assert all(slot["content"] == content for slot in own)
-    for slot in slots:
-        assert slot["argsort.values"] == sorted(slot["stats.mean"], reverse=True)
-    assert json.loads(blocks_of(README, "json")[0]).keys() <= slots[0].keys()
+def test_the_first_line_prints_what_the_readme_shows(backend, media, models, tmp_path):
+    shutil.copy(media / "video/people.mp4", tmp_path / "a.mp4")
+    lay_out_models(tmp_path, models)
+    line = re.sub(r"\bcuda(resize|infer|detect)\b", rf"\g<0> backend={backend}", command_on(README))
+    shown = json.loads(blocks_of(README, "json")[0])
+    words = shlex.split(line.replace("./dev exec ", "").replace("\\\n", ""))
+    with running(words, cwd=tmp_path) as process:
+        slots = list(map(json.loads, itertools.islice(process.stdout, shown["frame"] + 1)))
+    assert [slot["frame"] for slot in slots] == list(range(shown["frame"] + 1))
+    [person] = shown["objects"]
+    person["box"] = pytest.approx(person["box"], abs=0.5)
+    person["score"] = pytest.approx(person["score"], abs=0.01)
+    assert {key: slots[-1][key] for key in shown} == shown
 
 
 def test_the_gate_prints_what_its_page_shows(tmp_path):

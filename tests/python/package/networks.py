@@ -1,11 +1,16 @@
 """Small ONNX models whose every output is known, and pipelines that run them."""
 
+import logging.handlers
 import re
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnx.parser
-from support import launch, records
+from support import records
+
+from cudatensor import Pipeline, PipelineError
 
 
 def save(path, graph, constants=None, **metadata):
@@ -61,11 +66,30 @@ def on(backend, description):
     return re.sub(computing, rf"\g<0> backend={backend}", description)
 
 
+def run_to_end(description):
+    """Returns the warnings, and the error if there is one."""
+    heard = logging.handlers.BufferingHandler(100)
+    logging.getLogger("cudatensor").addHandler(heard)
+    errors = []
+    try:
+        with Pipeline(description) as pipeline:
+            pipeline.wait(timeout=60)
+    except PipelineError as error:
+        errors.append(str(error))
+    finally:
+        logging.getLogger("cudatensor").removeHandler(heard)
+    return "\n".join([record.getMessage() for record in heard.buffer] + errors)
+
+
 def lines(backend, description, sink=""):
-    return records(launch(on(backend, f"{description} ! cudatensorsink {sink}")).stdout)
+    """What a sink writes after it, with no warning."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "lines")
+        assert (
+            run_to_end(on(backend, f"{description} ! cudatensorsink location={file} {sink}")) == ""
+        )
+        return records(file.read_text()) if file.exists() else None
 
 
 def complaint(backend, description):
-    """The errors and the warnings. gst-launch-1.0 prints the latter among its other words."""
-    finished = launch(on(backend, f"{description} ! fakesink"), verbose=True, status=None)
-    return finished.stderr + finished.stdout
+    return run_to_end(on(backend, f"{description} ! fakesink"))

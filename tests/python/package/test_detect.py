@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from networks import channel_means, complaint, constant, flat, lines, on
-from support import launch, records
+from support import launch
 
 from cudatensor import Pipeline
 
@@ -50,10 +50,7 @@ def detection(model, options=""):
 
 
 def objects(backend, model, options=""):
-    """With no warning."""
-    finished = launch(on(backend, f"{detection(model, options)} ! cudatensorsink"))
-    assert finished.stderr == ""
-    [line] = records(finished.stdout)
+    [line] = lines(backend, detection(model, options))
     assert not any(key.startswith("infer") for key in line)
     return line["objects"]
 
@@ -167,7 +164,7 @@ def test_the_choice_among_overlaps_classes_and_scores(backend, model, tmp_path):
 def test_a_payload_keeps_its_own_pixels(backend, tmp_path):
     head = np.concatenate([HEADS["yolov8"]["output0"], 0 * HEADS["yolov8"]["output0"]])
     head.tofile(tmp_path / "head")
-    caps = "'tensor/strided,type=float32,dims=<2,7,84>,dims-order=row-major'"
+    caps = "tensor/strided,type=float32,dims=<2,7,84>,dims-order=row-major"
     source = f"filesrc location={tmp_path}/head blocksize={head.nbytes} ! {caps}"
     found = lines(backend, f"{source} ! cudadetect")
     assert [line["objects"] for line in found] == [the_one(CORNERS), []]

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from networks import channel_means, complaint, flat, lines, on, save
+from networks import channel_means, complaint, flat, lines, on, run_to_end, save
 from samples import counting, python
 from support import launch, records, run
 
@@ -252,9 +252,14 @@ def test_a_failed_run_is_an_error_that_names_the_model(backend, model):
 
 def test_the_model_may_run_on_the_cpu_between_elements_on_the_gpu(backend, model):
     channel_means(model)
-    line = on(backend, f"{flat(51)} ! cudaresize ! X ! cudaargsort tensor=infer ! cudatensorsink")
-    [slot] = records(launch(line.replace("X", f"cudainfer provider=cpu model={model}")).stdout)
-    assert slot["argsort.values"] == pytest.approx([0.2] * 3, abs=1e-4)
+    line = on(backend, f"{flat(51)} ! cudaresize ! X ! cudaargsort tensor=infer ! appsink")
+    with Pipeline(line.replace("X", f"cudainfer provider=cpu model={model}")) as pipeline:
+        [batch] = pipeline
+    assert (batch["infer"].device, batch["argsort.values"].device[: len(backend)]) == (
+        "cpu",
+        backend,
+    )
+    assert batch["argsort.values"].numpy() == pytest.approx(0.2, abs=1e-4)
 
 
 def test_a_gpu_that_the_model_cannot_use_gives_a_warning(backend, model):
@@ -262,8 +267,7 @@ def test_a_gpu_that_the_model_cannot_use_gives_a_warning(backend, model):
     infer = f"cudainfer backend={backend} model={model} provider-options=no_such_option=1"
     line = f"{flat(51)} ! cudaresize backend={backend} ! {infer} ! cudatensorsink"
     assert records(launch(line).stdout)[0]["infer.means"] == pytest.approx([0.2] * 3, abs=1e-4)
-    told = launch(line, verbose=True)
-    assert ("the model cannot use the GPU" in told.stdout + told.stderr) == (backend == "cuda")
+    assert ("the model cannot use the GPU" in run_to_end(line)) == (backend == "cuda")
 
 
 def test_without_the_library_only_cudainfer_fails(model, tmp_path):

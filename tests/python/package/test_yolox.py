@@ -48,9 +48,13 @@ def suppress(boxes, scores, classes):
     return kept
 
 
+def content_size(size):
+    return (size * (SIDE / size.max())).astype(int)
+
+
 def letterbox(rgb):
     """As YOLOX does it, but without rounding to 8 bits."""
-    width, height = (side * SIDE // max(rgb.shape[:2]) for side in rgb.shape[1::-1])
+    width, height = content_size(np.array(rgb.shape[1::-1]))
     image = np.full((SIDE, SIDE, 3), 114, np.float32)
     image[:height, :width] = cv2.resize(np.float32(rgb[..., ::-1]), (width, height))
     return image.transpose(2, 0, 1).copy()
@@ -61,7 +65,7 @@ def check(found, models, image, upright_size, turn=lambda box: box):
     boxes, scores, classes = candidates(models, image)
     kept = suppress(boxes, scores, classes)
     size = np.array(upright_size)
-    scale = size / (size * SIDE // size.max())
+    scale = size / content_size(size)
     in_frame = [turn(box) for box in (boxes[kept] * np.tile(scale, 2)).clip(0, np.tile(size, 2))]
     expected = list(zip(in_frame, scores[kept], classes[kept], strict=True))
     ours = [(np.array(one.box), one.score, one.class_id) for one in found]

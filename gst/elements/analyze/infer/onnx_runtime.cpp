@@ -43,7 +43,7 @@ std::string library_file() {
 void log_line(void* /*data*/, OrtLoggingLevel /*severity*/, const char* /*category*/,
               const char* /*id*/, const char* /*place*/, const char* message) {
   GstDebugCategory* category = nullptr;
-  GST_DEBUG_CATEGORY_GET(category, "cudainfer");
+  GST_DEBUG_CATEGORY_INIT(category, "onnxruntime", 0, "ONNX Runtime's own warnings");
   GST_CAT_INFO(category, "%s", message);
 }
 

@@ -176,7 +176,8 @@ std::optional<DetectorFormat> format_in_metadata(const DetectorOutputs& outputs)
   }
   const std::string task = field_of(outputs, "task");
   if (task != "detect" && task != "obb" && !has_more_columns(outputs)) return std::nullopt;
-  require(task != "obb", outputs.describe(), ", which are rotated boxes; objects are upright");
+  if (task == "obb")
+    throw InvalidArgument(outputs.describe() + ", which are rotated boxes; objects are upright");
   if (mentions(field_of(outputs, "head"), "RTDETR") ||
       mentions(field_of(outputs, "description"), "rtdetr"))
     return rtdetr;
