@@ -15,7 +15,8 @@ namespace cudatensor {
 class Graph {
  public:
   /// Records what `work` queues on `stream`, which no other thread may use meanwhile. Other threads
-  /// may go on allocating and launching. Throws if `work` waits for the GPU or allocates.
+  /// may go on allocating and launching. Throws if `work` allocates, waits for the GPU, copies to
+  /// the host, or copies from pageable memory.
   Graph(const Stream& stream, const std::function<void()>& work);
 
   /// On any stream of the same device.

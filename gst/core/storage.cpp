@@ -1,11 +1,31 @@
 #include "gst/core/storage.hpp"
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "tensor/copy.hpp"
 #include "tensor/trace.hpp"
 
 namespace cudatensor::gst {
+namespace {
+
+// Waking from CUDA's sleep can take 0.15 ms, so a short wait polls instead. Only one thread does
+// so at a time, which bounds the cost at one core.
+void wait_promptly(const Event& event) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kShortWait(2);
+  static auto& polling = *new std::mutex;
+  if (const std::unique_lock turn(polling, std::try_to_lock); turn) {
+    for (const auto end = Clock::now() + kShortWait; Clock::now() < end;
+         std::this_thread::yield()) {
+      if (event.is_done()) return;
+    }
+  }
+  event.synchronize();
+}
+
+}  // namespace
 
 const Stream& host_stream() {
   static const Stream stream(Device::cpu());
@@ -40,7 +60,7 @@ std::byte* Storage::host_data(size_t offset, size_t size) {
   constexpr size_t kSmall = size_t{64} * 1024;
   if (place_ != Place::device) return data_ + offset;
   const TraceRange range("download");
-  (size_ <= kSmall ? download(0, size_) : download(offset, offset + size)).synchronize();
+  wait_promptly(size_ <= kSmall ? download(0, size_) : download(offset, offset + size));
   return static_cast<std::byte*>(mirror_.data()) + offset;
 }
 

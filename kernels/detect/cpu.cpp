@@ -40,7 +40,9 @@ void run_on_cpu(const Plan& plan, const BoxMapping* mappings) {
     int count = 0;
     for (auto entry = entries.begin(); entry != end && count < plan.capacity; ++entry) {
       const Candidate& next = candidates[static_cast<uint32_t>(*entry)];
-      const auto hides = [&](const Candidate& better) { return plan.overlaps(better, next); };
+      const auto hides = [&](const Candidate& better) {
+        return plan.group_of(better) == plan.group_of(next) && plan.overlaps(better.box, next.box);
+      };
       if (plan.suppresses && std::any_of(kept.begin(), kept.end(), hides)) continue;
       kept.push_back(next);
       ++count;

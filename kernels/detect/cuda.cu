@@ -80,6 +80,14 @@ __global__ void __launch_bounds__(kPickThreads) score_pairs(const Plan plan, con
   to.keys[place] = plan.nominate_pair(blockIdx.y, own, to.candidates[place]);
 }
 
+// The dynamic shared memory of choose_objects.
+struct Workspace {
+  Entry entries[2 * kRoom];
+  Corners boxes[sorting::kMaxThreads];
+  int32_t groups[sorting::kMaxThreads];
+  uint32_t survivors[sorting::kMaxThreads / kWarpSize];  // Of each warp, as a mask of its lanes.
+};
+
 struct Batch {
   const Entry* sorted;
   int size;
@@ -88,7 +96,7 @@ struct Batch {
 
 // Sorts the frame's best candidates from the entry `least` on: all of them if there is room.
 __device__ Batch next_batch(const uint32_t* keys, uint32_t places, Entry least) {
-  __shared__ Entry entries[2 * kRoom];
+  Entry* const entries = sorting::shared_array<Workspace>()->entries;
   __shared__ uint32_t collected;
   const sorting::Row<uint32_t> row{{}, keys, nullptr, nullptr, 1};
   const auto visit_all = [&](auto visit) {
@@ -120,10 +128,9 @@ __device__ Batch next_batch(const uint32_t* keys, uint32_t places, Entry least) 
           static_cast<int>(count), bound == sorting::kPadding<Entry>};
 }
 
-__device__ Candidate from_lane(const Candidate& own, int lane) {
-  const auto get = [&](auto value) { return __shfl_sync(kAllLanes, value, lane); };
-  const Corners& box = own.box;
-  return {{get(box.left), get(box.top), get(box.right), get(box.bottom)}, 0, get(own.class_id)};
+// Quicker than the overlap itself, and false for most pairs. It has no branch.
+__device__ bool touch(const Corners& a, const Corners& b) {
+  return (a.right > b.left) & (b.right > a.left) & (a.bottom > b.top) & (b.bottom > a.top);
 }
 
 // The first `size` threads each hold a candidate, in order. Adds those that stay to the `count`
@@ -131,40 +138,50 @@ __device__ Candidate from_lane(const Candidate& own, int lane) {
 // candidates, and the later warps then drop those that the survivors overlap.
 __device__ int suppress(const Plan& plan, const Candidate& own, int size, Candidate* kept,
                         int count) {
-  // Two of each, so that a warp can take its turn while others still read the last one's.
-  __shared__ Candidate survivors[2][kWarpSize];
-  __shared__ int survivor_counts[2];
+  Workspace& shared = *sorting::shared_array<Workspace>();
   const int warp = threadIdx.x / kWarpSize;
+  const int group = plan.group_of(own);
   bool stays = static_cast<int>(threadIdx.x) < size;
-  const auto face = [&](const Candidate* better, int number) {
-    if (!__any_sync(kAllLanes, stays)) return;
-#pragma unroll 4
-    for (int i = 0; i < number; ++i) {
-      const Candidate other = better[i];
-      stays = stays && !plan.overlaps(other, own);
-    }
+  shared.boxes[threadIdx.x] = own.box;
+  shared.groups[threadIdx.x] = group;
+  const auto hides = [&](const Corners& better, int its_group) {
+    return (touch(better, own.box) & (its_group == group) & stays) &&
+           plan.overlaps(better, own.box);
   };
-  face(kept, count);
+#pragma unroll 2
+  for (int i = 0; i < (warp * static_cast<int>(kWarpSize) < size ? count : 0); ++i)
+    stays &= !hides(kept[i].box, plan.group_of(kept[i]));
 
+  // The earlier lanes that would hide this one, if they stayed themselves.
+  __syncwarp();
+  const uint32_t earlier = (1U << lane_id()) - 1;
+  const uint32_t rivals = __match_any_sync(kAllLanes, group) & __ballot_sync(kAllLanes, stays);
+  uint32_t hiders = 0;
+  for (uint32_t left = stays ? rivals & earlier : 0; left != 0; left &= left - 1) {
+    if (hides(shared.boxes[warp * kWarpSize + __ffs(left) - 1], group)) hiders |= left & -left;
+  }
+
+#pragma unroll 1
   for (int turn = 0; turn * static_cast<int>(kWarpSize) < size && count < plan.capacity; ++turn) {
     if (warp == turn) {
+      // Each round settles one more lane at least, and mostly all of them.
       uint32_t staying = __ballot_sync(kAllLanes, stays);
-      for (uint32_t waiting = staying; waiting != 0; waiting &= staying) {
-        const uint32_t lane = __ffs(waiting) - 1;
-        waiting &= waiting - 1;
-        const Candidate better = from_lane(own, lane);
-        stays = stays && !(lane_id() > lane && plan.overlaps(better, own));
-        staying = __ballot_sync(kAllLanes, stays);
+      for (uint32_t before = 0; staying != before;) {
+        before = staying;
+        staying = __ballot_sync(kAllLanes, stays && (hiders & before) == 0);
       }
-      const int rank = __popc(staying & ((1U << lane_id()) - 1));
-      if (stays) survivors[turn % 2][rank] = own;
-      if (stays && count + rank < plan.capacity) kept[count + rank] = own;
-      if (lane_id() == 0) survivor_counts[turn % 2] = __popc(staying);
+      const int rank = count + __popc(staying & earlier);
+      if ((staying >> lane_id() & 1) != 0 && rank < plan.capacity) kept[rank] = own;
+      if (lane_id() == 0) shared.survivors[turn] = staying;
     }
     __syncthreads();
-    const int added = survivor_counts[turn % 2];
-    if (warp > turn) face(survivors[turn % 2], added);
-    count += added;
+    const uint32_t survivors = shared.survivors[turn];
+    count += __popc(survivors);
+    const bool is_waiting = warp > turn && __any_sync(kAllLanes, stays);
+    for (uint32_t left = is_waiting ? survivors : 0; left != 0; left &= left - 1) {
+      const int place = turn * kWarpSize + __ffs(left) - 1;
+      stays &= !hides(shared.boxes[place], shared.groups[place]);
+    }
   }
   __syncthreads();
   return min(count, plan.capacity);
@@ -248,9 +265,9 @@ void run_on_cuda(const Plan& plan, const BoxMapping* mappings, const Stream& str
   for (Mappings part{0}; part.first_frame < plan.frames; part.first_frame += kLaunchFrames) {
     const int frames = std::min(plan.frames - part.first_frame, kLaunchFrames);
     std::copy_n(mappings + part.first_frame, frames, part.of);
-    launch_early(choose_objects, {dim3(frames), dim3(sorting::kMaxThreads), 0, stream.handle()},
-                 plan, scratch, part);
-    check_launch("detect");
+    const sorting::Grid grid{static_cast<uint64_t>(frames), sorting::kMaxThreads, sizeof(Workspace),
+                             true};
+    sorting::launch(choose_objects, grid, stream, plan, scratch, part);
   }
 }
 

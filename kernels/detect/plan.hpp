@@ -138,10 +138,12 @@ struct Plan {
     return scoring == Scoring::all_pairs || (scoring == Scoring::best_class && classes == 1);
   }
 
-  CUDATENSOR_HD bool overlaps(const Candidate& kept, const Candidate& other) const {
-    if (!agnostic && kept.class_id != other.class_id) return false;
-    const Corners& a = kept.box;
-    const Corners& b = other.box;
+  /// Only candidates of one group suppress one another.
+  CUDATENSOR_HD int32_t group_of(const Candidate& candidate) const {
+    return agnostic ? 0 : candidate.class_id;
+  }
+
+  CUDATENSOR_HD bool overlaps(const Corners& a, const Corners& b) const {
     const float width = std::min(a.right, b.right) - std::max(a.left, b.left);
     const float height = std::min(a.bottom, b.bottom) - std::max(a.top, b.top);
     if (width <= 0 || height <= 0) return false;
@@ -189,10 +191,12 @@ struct Plan {
   }
 
   CUDATENSOR_HD Corners decode(int frame, int anchor) const {
-    float x = boxes.at(frame, anchor, 0);
-    float y = boxes.at(frame, anchor, 1);
-    float width = boxes.at(frame, anchor, 2);
-    float height = boxes.at(frame, anchor, 3);
+    // Without a choice of type between them, a GPU has the four loads under way at once.
+    const auto four = [&](auto read) { return Corners{read(0), read(1), read(2), read(3)}; };
+    auto [x, y, width, height] =
+        boxes.dtype == DType::float32
+            ? four([&](int item) { return boxes.read<float>(frame, anchor, item); })
+            : four([&](int item) { return boxes.at(frame, anchor, item); });
     if (coding == BoxCoding::corners) return {x, y, width, height};
     if (coding == BoxCoding::grid) {
       int stride = 8;

@@ -21,13 +21,13 @@ FIGURES = {
 
 @pytest.fixture
 def saved():
-    """A run in which we take the floor's time, and every peer takes twenty times that."""
+    """A run in which we take the floor's time, and every peer takes 200 times that."""
     listing = "import rows; print(*(row.name for row in rows.ROWS)); print(*rows.Suite)"
     names, suites = run(sys.executable, "-c", listing, cwd=ROOT / "bench").stdout.splitlines()
     return {
         "conditions": dict.fromkeys(suites.split(), "NVIDIA Test <Card>, CUDA 13.0"),
         "results": {
-            name: {"times": {"ours": 10, "torch": 200}, "floor": 10, "figures": dict(FIGURES)}
+            name: {"times": {"ours": 10, "torch": 2000}, "floor": 10, "figures": dict(FIGURES)}
             for name in names.split()
         },
     }

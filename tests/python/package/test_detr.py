@@ -11,7 +11,7 @@ from support import optional, records, run
 
 from cudatensor import Pipeline
 
-torch, transformers, _ = map(optional, ["torch", "transformers", "onnxscript"])
+torch, transformers = optional("torch"), optional("transformers")
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples/export_models.py"
 MIN_SCORE = 0.9
 

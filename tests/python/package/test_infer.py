@@ -265,9 +265,12 @@ def test_the_model_may_run_on_the_cpu_between_elements_on_the_gpu(backend, model
 def test_a_gpu_that_the_model_cannot_use_gives_a_warning(backend, model):
     channel_means(model)
     infer = f"cudainfer backend={backend} model={model} provider-options=no_such_option=1"
-    line = f"{flat(51)} ! cudaresize backend={backend} ! {infer} ! cudatensorsink"
-    assert records(launch(line).stdout)[0]["infer.means"] == pytest.approx([0.2] * 3, abs=1e-4)
-    assert ("the model cannot use the GPU" in run_to_end(line)) == (backend == "cuda")
+    line = f"{flat(51)} ! cudaresize backend={backend} ! {infer}"
+    [slot] = records(launch(f"{line} ! cudatensorsink").stdout)
+    assert slot["infer.means"] == pytest.approx([0.2] * 3, abs=1e-4)
+    assert ("the model cannot use the GPU" in run_to_end(f"{line} ! fakesink")) == (
+        backend == "cuda"
+    )
 
 
 def test_without_the_library_only_cudainfer_fails(model, tmp_path):
@@ -276,6 +279,19 @@ def test_without_the_library_only_cudainfer_fails(model, tmp_path):
     run(*absent, *f"{front} ! fakesink".split())
     infer = f"{front} ! cudainfer backend=cpu model={channel_means(model)} ! fakesink"
     assert "pip install '.[onnx]'" in run(*absent, *infer.split(), status=None).stderr
+
+
+def test_the_python_package_of_onnx_runtime_causes_no_crash(backend, model):
+    """On a GPU, it may stand in the way of the provider. The model then runs on the CPU."""
+    program = """
+        import sys, onnxruntime, cudatensor
+        print(cudatensor.Pipeline(sys.argv[1]).pull()["infer"].numpy()[0, 0].round(3))
+    """
+    infer = f"cudainfer backend={backend} model={channel_means(model)}"
+    line = f"{flat(51)} ! cudaresize backend={backend} ! {infer} ! appsink"
+    finished = python(program, line)
+    assert finished.stdout == "0.2\n"
+    assert "cannot use the GPU" not in finished.stderr or "another copy" in finished.stderr
 
 
 def test_telemetry_is_off_unless_the_user_says_otherwise(monkeypatch):

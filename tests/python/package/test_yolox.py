@@ -2,12 +2,14 @@
 
 import collections
 import functools
+import importlib
+import multiprocessing
 import shutil
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 from camera import Camera
 from networks import on
@@ -21,12 +23,22 @@ DOUBT = 0.01
 
 @functools.cache
 def session_of(models):
-    return onnxruntime.InferenceSession(models / "yolox_nano.onnx")
+    return importlib.import_module("onnxruntime").InferenceSession(models / "yolox_nano.onnx")
+
+
+def head_of(models, image):
+    return session_of(models).run(None, {"images": image[None]})[0][0]
+
+
+@functools.cache
+def elsewhere():
+    """The Python package of ONNX Runtime cannot share a process with the plugin's CUDA provider."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def candidates(models, image):
     """Their boxes in the image, their scores and their classes."""
-    [[head]] = session_of(models).run(None, {"images": image[None]})
+    head = elsewhere().submit(head_of, models, image).result()
     cells = np.float32(
         [(x, y, s) for s in (8, 16, 32) for y in range(SIDE // s) for x in range(SIDE // s)]
     )
@@ -46,6 +58,10 @@ def suppress(boxes, scores, classes):
         if not ((overlaps > 0.45) & (classes[kept] == classes[i])).any():
             kept.append(i)
     return kept
+
+
+def teardown_module():
+    elsewhere().shutdown()
 
 
 def content_size(size):

@@ -50,7 +50,7 @@ class Infer final : public ResultFilter, public Configured<InferSettings> {
       on_cpu.backend = Backend::cpu;
       compute().start(on_cpu);
       load(*given, file);
-      warn(element(), concat("running on the CPU, as the model cannot use the GPU; that takes "
+      warn(element(), concat("running on the CPU, as the model cannot use the GPU, which needs "
                              "onnxruntime-gpu and cuDNN: ",
                              error.what()));
     }

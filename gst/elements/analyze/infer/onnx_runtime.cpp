@@ -60,6 +60,37 @@ Ort::Env* start_runtime() {
   return environment;
 }
 
+// That of the loaded library which holds the address.
+std::filesystem::path file_of(const void* address) {
+  Dl_info library{};
+  std::error_code ignored;
+  return dladdr(address, &library) != 0 ? std::filesystem::canonical(library.dli_fname, ignored)
+                                        : "";
+}
+
+// A provider calls back into ONNX Runtime through one symbol of the process. If that leads to
+// another copy, such as the one inside the Python package, the provider crashes.
+void refuse_another_copy(const std::filesystem::path& library) {
+  void* const get_host = dlsym(RTLD_DEFAULT, "Provider_GetHost");
+  if (get_host == nullptr) return;
+  const std::filesystem::path folder = library.parent_path();
+  const std::filesystem::path host = file_of(reinterpret_cast<void* (*)()>(get_host)());
+  const bool is_bound = dlopen((folder / "libonnxruntime_providers_cuda.so").c_str(),
+                               RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  require(file_of(get_host).parent_path() == folder && (!is_bound || host == library),
+          "this process already runs another copy of ONNX Runtime, ", host.string(),
+          ", and two cannot share the CUDA provider; use that one in a process of its own");
+}
+
+// In pip's layout the folder is onnxruntime/capi, and ONNX Runtime does not find these by itself.
+void load_cuda_libraries(const std::filesystem::path& folder) {
+  for (const char* name : {"cudart", "nvrtc", "cublasLt", "cublas", "curand", "cufft", "cudnn"}) {
+    const std::string pattern = concat("../../nvidia/*/lib/lib", name, ".so.*");
+    for (const std::string& file : files_like(folder, pattern.c_str()))
+      dlopen(file.c_str(), RTLD_LAZY);
+  }
+}
+
 }  // namespace
 
 Ort::Env& onnx_runtime() {
@@ -68,15 +99,13 @@ Ort::Env& onnx_runtime() {
   return *environment;
 }
 
-void load_cuda_libraries() {
-  // In pip's layout, the library lies in onnxruntime/capi.
-  const std::filesystem::path nvidia =
-      std::filesystem::path(library_file()).parent_path() / "../../nvidia";
-  if (!nvidia.is_absolute()) return;
-  for (const char* name : {"cudart", "nvrtc", "cublasLt", "cublas", "curand", "cufft", "cudnn"}) {
-    for (const std::string& file : files_like(nvidia, concat("*/lib/lib", name, ".so.*").c_str()))
-      dlopen(file.c_str(), RTLD_LAZY);
-  }
+void prepare_cuda_provider() {
+  [[maybe_unused]] static const bool is_prepared = [] {
+    const std::filesystem::path library = file_of(&Ort::GetApi());
+    refuse_another_copy(library);
+    load_cuda_libraries(library.parent_path());
+    return true;
+  }();
 }
 
 }  // namespace cudatensor::gst

@@ -10,7 +10,7 @@ namespace cudatensor::gst {
 /// install, if it is absent.
 Ort::Env& onnx_runtime();
 
-/// The CUDA libraries that pip has put beside ONNX Runtime, which that does not find by itself.
-void load_cuda_libraries();
+/// Call it before the CUDA provider is used. Throws if another copy of ONNX Runtime is in its way.
+void prepare_cuda_provider();
 
 }  // namespace cudatensor::gst

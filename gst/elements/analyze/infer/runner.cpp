@@ -16,10 +16,6 @@ Shape prepend(int64_t first, const Shape& rest) {
   return shape;
 }
 
-Shape row_of(const FeedType& output) {
-  return output.has_slots ? output.type.shape : prepend(1, output.type.shape);
-}
-
 }  // namespace
 
 Runner::Runner(Session& session, std::vector<FeedType> types, int64_t capacity, bool records_graphs)
@@ -88,6 +84,7 @@ void Runner::record_graphs() {
       graphs_.try_emplace(
           size, own_, [&] { session_.queue(views_of(inputs_, size), views_of(outputs_, size)); });
     }
+    own_.synchronize();
   }
 }
 
@@ -114,56 +111,85 @@ AnyConstTensor Runner::rows_in(const Piece& piece, size_t output) const {
   return {view.data(), view.dtype(), prepend(rows, view.shape()), prepend(0, view.strides())};
 }
 
-void Runner::run(const Feeds& feeds, const Allocate& allocate, const Stream& stream) try {
-  run_pieces(feeds, allocate, stream);
-  stream.wait(own_.record());
-} catch (...) {
-  // The caller releases what the work reads once its own stream is done.
-  own_.synchronize();
-  throw;
+// A graph can run on the caller's stream, which saves two waits between streams.
+void Runner::run(const Feeds& feeds, const Allocate& allocate, const Stream& stream) {
+  if (has_graphs() && stream.device() == own_.device()) {
+    borrowed_ = stream;
+    return run_graphs(feeds, allocate(row_types()), stream);
+  }
+  try {
+    if (has_graphs()) {
+      const std::vector<AnyTensor> results = allocate(row_types());
+      own_.wait(stream.record());
+      run_graphs(feeds, results, own_);
+    } else {
+      run_plainly(feeds, allocate, stream);
+    }
+    stream.wait(own_.record());
+  } catch (...) {
+    // The caller releases what the work reads once its own stream is done.
+    own_.synchronize();
+    throw;
+  }
 }
 
-void Runner::run_pieces(const Feeds& feeds, const Allocate& allocate, const Stream& stream) {
-  std::vector<Piece> pieces = cut(feeds.main().slot_count());
-  const auto run_piece = [&](Piece& piece) {
-    const std::vector<AnyTensor> inputs = views_of(inputs_, piece.size);
-    feeds.fill(piece.begin, piece.end, inputs, own_);
-    if (!has_graphs()) {
-      piece.outputs = session_.run(inputs);
-    } else if constexpr (kWithCuda) {
-      graphs_.at(piece.size).launch(own_);
+Runner::~Runner() {
+  try {
+    if (borrowed_) own_.wait(borrowed_->record());
+  } catch (const CudaError&) {
+    // The GPU has failed, and whoever waited for its work has been told.
+  }
+}
+
+std::vector<TensorType> Runner::row_types() const {
+  std::vector<TensorType> rows;
+  rows.reserve(output_types_.size());
+  for (const auto& [type, has_slots] : output_types_)
+    rows.push_back({type.dtype, has_slots ? type.shape : prepend(1, type.shape)});
+  return rows;
+}
+
+void Runner::run_graphs(const Feeds& feeds, const std::vector<AnyTensor>& results,
+                        const Stream& stream) const {
+  if constexpr (kWithCuda) {
+    for (Piece& piece : cut(feeds.main().slot_count())) {
+      feeds.fill(piece.begin, piece.end, views_of(inputs_, piece.size), stream);
+      graphs_.at(piece.size).launch(stream);
       for (const AnyTensor& view : views_of(outputs_, piece.size))
         piece.outputs.views.push_back(view);
+      deliver(piece, results, stream);
     }
-  };
+  }
+}
 
-  // A graph's shapes are known, and its next launch overwrites its outputs. A plain run's shapes
-  // are known only after it.
-  std::vector<TensorType> rows;
-  for (const FeedType& output : output_types_) rows.push_back({output.type.dtype, row_of(output)});
-  if (!has_graphs()) {
-    own_.wait(stream.record());
-    for (Piece& piece : pieces) {
-      run_piece(piece);
-      for (size_t i = 0; i < rows.size(); ++i) {
-        const Shape shape = rows_in(piece, i).shape();
-        for (int axis = 1; axis < shape.rank(); ++axis)
-          rows[i].shape[axis] = std::max(shape[axis], piece.begin > 0 ? rows[i].shape[axis] : 0);
-      }
+// The results' shapes are known only when all the pieces have run.
+void Runner::run_plainly(const Feeds& feeds, const Allocate& allocate, const Stream& stream) {
+  std::vector<Piece> pieces = cut(feeds.main().slot_count());
+  std::vector<TensorType> rows = row_types();
+  own_.wait(stream.record());
+  for (Piece& piece : pieces) {
+    const std::vector<AnyTensor> inputs = views_of(inputs_, piece.size);
+    feeds.fill(piece.begin, piece.end, inputs, own_);
+    piece.outputs = session_.run(inputs);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Shape shape = rows_in(piece, i).shape();
+      for (int axis = 1; axis < shape.rank(); ++axis)
+        rows[i].shape[axis] = std::max(shape[axis], piece.begin > 0 ? rows[i].shape[axis] : 0);
     }
   }
   const std::vector<AnyTensor> results = allocate(rows);
   own_.wait(stream.record());
+  for (const Piece& piece : pieces) deliver(piece, results, own_);
+}
 
-  for (Piece& piece : pieces) {
-    if (has_graphs()) run_piece(piece);
-    for (size_t i = 0; i < results.size(); ++i) {
-      const AnyConstTensor from = rows_in(piece, i);
-      AnyTensor to = results[i].slice(0, piece.begin, piece.end);
-      if (from.shape() != to.shape()) zero_bytes(to.data(), to.count() * size_of(to.dtype()), own_);
-      for (int axis = 1; axis < to.rank(); ++axis) to = to.slice(axis, 0, from.size(axis));
-      copy(from, to, own_);
-    }
+void Runner::deliver(const Piece& piece, const std::vector<AnyTensor>& results,
+                     const Stream& stream) const {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const AnyConstTensor from = rows_in(piece, i);
+    AnyTensor to = results[i].slice(0, piece.begin, piece.end);
+    if (from.shape() != to.shape()) zero_bytes(to.data(), to.count() * size_of(to.dtype()), stream);
+    for (int axis = 1; axis < to.rank(); ++axis) to = to.slice(axis, 0, from.size(axis));
+    copy(from, to, stream);
   }
 }
 

@@ -13,6 +13,7 @@ class Runner {
  public:
   /// Plans for buffers of `capacity` slots, which takes seconds on a GPU.
   Runner(Session& session, std::vector<FeedType> types, int64_t capacity, bool records_graphs);
+  ~Runner();
 
   const std::vector<FeedType>& types() const { return types_; }
   int64_t capacity() const { return capacity_; }
@@ -47,7 +48,12 @@ class Runner {
 
   std::vector<Piece> cut(int64_t slots) const;
   AnyConstTensor rows_in(const Piece& piece, size_t output) const;
-  void run_pieces(const Feeds& feeds, const Allocate& allocate, const Stream& stream);
+  std::vector<TensorType> row_types() const;
+  void run_graphs(const Feeds& feeds, const std::vector<AnyTensor>& results,
+                  const Stream& stream) const;
+  void run_plainly(const Feeds& feeds, const Allocate& allocate, const Stream& stream);
+  void deliver(const Piece& piece, const std::vector<AnyTensor>& results,
+               const Stream& stream) const;
 
   Session& session_;
   const Stream own_;
@@ -58,6 +64,7 @@ class Runner {
   std::vector<FeedType> output_types_;  // As the runs of the warm-up gave them.
   std::vector<Bound> outputs_;          // Those of the graphs.
   std::map<int64_t, Graph> graphs_;
+  std::optional<Stream> borrowed_;  // On which they have run.
 };
 
 }  // namespace cudatensor::gst

@@ -102,7 +102,7 @@ Ort::SessionOptions options_for(const SessionRequest& request, const Stream& str
   }
   if (request.provider == Provider::cpu) return options;
 
-  load_cuda_libraries();
+  prepare_cuda_provider();
   const OrtApi& api = Ort::GetApi();
   if (request.provider == Provider::tensorrt) {
     options.AppendExecutionProvider_TensorRT_V2(*provider_options(
@@ -111,6 +111,7 @@ Ort::SessionOptions options_for(const SessionRequest& request, const Stream& str
         api.ReleaseTensorRTProviderOptions));
   }
   own.emplace("cudnn_conv_algo_search", "HEURISTIC");
+  own.emplace("use_tf32", "0");
   own["enable_cuda_graph"] = request.is_for_graphs ? "1" : "0";
   options.AppendExecutionProvider_CUDA_V2(
       *provider_options(own, stream, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
