@@ -8,6 +8,7 @@
 #include "gst/core/memory.hpp"
 #include "tensor/npy.hpp"
 #include "tests/gst/pipeline.hpp"
+#include "tests/gst/tiny_model.hpp"
 
 namespace cudatensor::test {
 namespace {
@@ -106,6 +107,13 @@ class Faults : public ElementTest {
   std::string path_;
 };
 TEST_ON_BOTH_BACKENDS(Faults);
+
+TEST_P(Faults, InAModelAndItsDetector) {
+  SKIP_WITHOUT_ELEMENT("cudainfer");
+  write_file(temporary("tiny.onnx"), tiny_model());
+  fail_each_call(concat("cudaresize method=nearest ! cudainfer model=", temporary("tiny.onnx"),
+                        " ! cudadetect format=end2end classes=0 ! cudatensorsink"));
+}
 
 TEST_P(Faults, InResizingToATensor) {
   fail_each_call("cudaresize width=3 height=3 antialias=true ! cudatensorsink", "out.png");

@@ -235,7 +235,7 @@ def test_a_model_is_swapped_between_two_buffers_or_refused(graphs, backend, tmp_
         assert pipeline.get("i", "model") == str(a)
         pipeline.set("i", model=str(b))
         assert levels_until(20) - {10} == {20}
-        os.replace(channel_means(tmp_path / "new.onnx", "1,3,8,8", 3), b)
+        os.replace(channel_means(tmp_path / "new.onnx", "1,3,H,W", 3), b)
         pipeline.set("i", model=str(b))
         assert levels_until(30) - {20} == {30}
 

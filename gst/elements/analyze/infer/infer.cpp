@@ -54,6 +54,9 @@ class Infer final : public ResultFilter, public Configured<InferSettings> {
                              "onnxruntime-gpu and cuDNN: ",
                              error.what()));
     }
+    // Another model may have been set while this one was loading.
+    vet(*settings());
+    settings_changed(*given);
   }
 
   void stop() override {
@@ -171,16 +174,12 @@ class Infer final : public ResultFilter, public Configured<InferSettings> {
     if (file == shared_.newest || (shared_.vetted && file == shared_.vetted_file)) return;
     SessionRequest request = *shared_.request;
     request.path = file.path;
-    const Port running = shared_.signature->main();
+    const Signature running = *shared_.signature;
+    const auto fed = shared_.types.empty() ? std::nullopt : std::optional(shared_.types[0].type);
     lock.unlock();
 
     auto model = std::make_unique<Model>(request);
-    const Port& wanted = model->signature().main();
-    require(wanted.dtype == running.dtype && wanted.shape.rank() == running.shape.rank() &&
-                std::equal(wanted.shape.begin() + std::min(wanted.shape.rank(), 1),
-                           wanted.shape.end(), running.shape.begin() + 1),
-            "the model ", file.path, " takes ", wanted, ", and the one that is running takes ",
-            running, "; stop the pipeline to change the input");
+    model->signature().check_can_replace(running, fed);
     lock.lock();
     std::swap(shared_.vetted, model);
     shared_.vetted_file = file;
@@ -193,7 +192,11 @@ class Infer final : public ResultFilter, public Configured<InferSettings> {
     const std::lock_guard lock(mutex_);
     if (!shared_.vetted || shared_.vetted_file.path != settings()->model) return;
     shared_.newest = shared_.vetted_file;
-    const bool takes_the_same = shared_.vetted->signature().inputs.size() == shared_.types.size();
+    const bool takes_the_same =
+        shared_.vetted->signature().inputs.size() == shared_.types.size() &&
+        std::ranges::equal(std::span(shared_.vetted->signature().inputs).subspan(1),
+                           std::span(shared_.signature->inputs).subspan(1), {}, &Port::name,
+                           &Port::name);
     auto prepare = [model = std::move(shared_.vetted), takes_the_same, types = shared_.types,
                     capacity = shared_.capacity]() mutable {
       if (takes_the_same) model->plan(types, capacity);
@@ -212,14 +215,10 @@ class Infer final : public ResultFilter, public Configured<InferSettings> {
     lock.unlock();
     try {
       model_ = successor.get();
+      note_.reset();
     } catch (const Error& error) {
-      const std::string running = model_->signature().path;
-      warn(element(), concat("keeping the model ", running, ": ", error.what()));
-      return;
+      warn(element(), concat("keeping the model ", model_->signature().path, ": ", error.what()));
     }
-    note_.reset();
-    lock.lock();
-    shared_.signature = model_->signature();
   }
 
   std::unique_ptr<Model> model_;
@@ -228,7 +227,7 @@ class Infer final : public ResultFilter, public Configured<InferSettings> {
   /// What other threads than the stream's use.
   struct Shared {
     std::optional<SessionRequest> request;
-    std::optional<Signature> signature;
+    std::optional<Signature> signature;  ///< Of the first model, which has fixed the input.
     ModelFile newest;  ///< That of the successor if there is one, else of the running model.
     std::vector<FeedType> types;
     int64_t capacity = 1;

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "gst/elements/analyze/infer/onnx_runtime.hpp"
+#include "tensor/graph.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -119,6 +120,11 @@ Ort::SessionOptions options_for(const SessionRequest& request, const Stream& str
   return options;
 }
 
+// ONNX Runtime waits for the whole GPU as a session begins and as it ends.
+std::unique_lock<std::mutex> hold_off_recording_on(const Stream& stream) {
+  return stream.is_cuda() ? hold_off_recording() : std::unique_lock<std::mutex>();
+}
+
 Ort::RunOptions run_options() {
   Ort::RunOptions options;
   // ONNX Runtime would record its graph in a mode in which no other thread may allocate.
@@ -153,6 +159,7 @@ Session::Session(const SessionRequest& request)
                                        : request.device) {
   const Ort::Env& environment = onnx_runtime();
   const DeviceScope scope(stream_.device());
+  const auto turn = hold_off_recording_on(stream_);
   try {
     handles_ = std::make_unique<Handles>(Handles{
         Ort::Session(environment, request.path.c_str(), options_for(request, stream_)),
@@ -169,6 +176,7 @@ Session::~Session() {
   try {
     const DeviceScope scope(stream_.device());
     stream_.synchronize();
+    const auto turn = hold_off_recording_on(stream_);
     handles_.reset();
   } catch (const CudaError&) {
     // The GPU has failed, and whoever waited for its work has been told.

@@ -1,5 +1,7 @@
 #include "gst/elements/analyze/infer/signature.hpp"
 
+#include <span>
+
 namespace cudatensor::gst {
 
 bool Port::takes_rows_of(const TensorType& type) const {
@@ -35,6 +37,21 @@ std::optional<ModelInput> Signature::image() const {
     return ModelInput{path, {}, dtype, Layout::nhwc, size(3), {size(2), size(1)}};
   if (!has_channels(1) && size(1) != 0) return std::nullopt;
   return ModelInput{path, {}, dtype, Layout::nchw, size(1), {size(3), size(2)}};
+}
+
+void Signature::check_can_replace(const Signature& running,
+                                  const std::optional<TensorType>& fed) const {
+  const TensorType given = fed.value_or(TensorType{running.main().dtype, running.main().shape});
+  require(main().takes_rows_of(given), "the model ", path, " takes ", main(),
+          ", and the one that is running gets ",
+          Port{running.main().name, given.dtype, given.shape},
+          "; stop the pipeline to change the input");
+  for (const Port& port : std::span(inputs).subspan(1)) {
+    require(
+        port.name == kMask || port.name == kSizes || std::ranges::count(running.inputs, port) > 0,
+        "the model ", path, " also takes ", port,
+        ", unlike the one that is running; stop the pipeline to change the inputs");
+  }
 }
 
 }  // namespace cudatensor::gst

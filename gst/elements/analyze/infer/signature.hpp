@@ -39,6 +39,9 @@ struct Signature {
 
   /// None unless the main input is an image that cudaresize can make.
   std::optional<ModelInput> image() const;
+
+  /// Throws unless it takes what `running` is given. `fed` is its main input, once that is known.
+  void check_can_replace(const Signature& running, const std::optional<TensorType>& fed) const;
 };
 
 }  // namespace cudatensor::gst
