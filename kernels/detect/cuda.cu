@@ -80,12 +80,50 @@ __global__ void __launch_bounds__(kPickThreads) score_pairs(const Plan plan, con
   to.keys[place] = plan.nominate_pair(blockIdx.y, own, to.candidates[place]);
 }
 
+// A candidate for each thread of a block, where all threads can read it.
+struct Board {
+  static constexpr int kWarps = sorting::kMaxThreads / kWarpSize;
+  static constexpr int kGroupBits = 8;
+
+  Corners boxes[sorting::kMaxThreads];
+  int32_t groups[sorting::kMaxThreads];
+  uint32_t group_bits[kWarps][kGroupBits];  // For each low bit of a group, the lanes that have it.
+  uint32_t survivors[kWarps];               // As a mask of lanes.
+
+  __device__ void post(const Corners& box, int32_t group) {
+    boxes[threadIdx.x] = box;
+    groups[threadIdx.x] = group;
+#pragma unroll
+    for (int bit = 0; bit < kGroupBits; ++bit) {
+      const uint32_t lanes = __ballot_sync(kAllLanes, group >> bit & 1);
+      if (lane_id() == 0) group_bits[threadIdx.x / kWarpSize][bit] = lanes;
+    }
+    __syncthreads();
+  }
+
+  // Of some lanes of a warp, those whose candidates overlap this one. Most are ruled out at once by
+  // their group, and most of the rest by four comparisons.
+  __device__ uint32_t hiders(const Plan& plan, int warp, uint32_t lanes, const Corners& own,
+                             int32_t group) const {
+#pragma unroll
+    for (int bit = 0; bit < kGroupBits; ++bit)
+      lanes &= group_bits[warp][bit] ^ ((group >> bit & 1) - 1);
+    uint32_t found = 0;
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const int place = warp * kWarpSize + __ffs(lanes) - 1;
+      const Corners other = boxes[place];
+      const bool touches = (other.right > own.left) & (own.right > other.left) &
+                           (other.bottom > own.top) & (own.bottom > other.top);
+      if (touches && groups[place] == group && plan.overlaps(other, own)) found |= lanes & -lanes;
+    }
+    return found;
+  }
+};
+
 // The dynamic shared memory of choose_objects.
 struct Workspace {
   Entry entries[2 * kRoom];
-  Corners boxes[sorting::kMaxThreads];
-  int32_t groups[sorting::kMaxThreads];
-  uint32_t survivors[sorting::kMaxThreads / kWarpSize];  // Of each warp, as a mask of its lanes.
+  Board board;
 };
 
 struct Batch {
@@ -128,41 +166,37 @@ __device__ Batch next_batch(const uint32_t* keys, uint32_t places, Entry least) 
           static_cast<int>(count), bound == sorting::kPadding<Entry>};
 }
 
-// Quicker than the overlap itself, and false for most pairs. It has no branch.
-__device__ bool touch(const Corners& a, const Corners& b) {
-  return (a.right > b.left) & (b.right > a.left) & (a.bottom > b.top) & (b.bottom > a.top);
-}
-
 // The first `size` threads each hold a candidate, in order. Adds those that stay to the `count`
 // that are kept, and returns their new number. The warps take turns: each settles its own
 // candidates, and the later warps then drop those that the survivors overlap.
 __device__ int suppress(const Plan& plan, const Candidate& own, int size, Candidate* kept,
                         int count) {
-  Workspace& shared = *sorting::shared_array<Workspace>();
-  const int warp = threadIdx.x / kWarpSize;
-  const int group = plan.group_of(own);
-  bool stays = static_cast<int>(threadIdx.x) < size;
-  shared.boxes[threadIdx.x] = own.box;
-  shared.groups[threadIdx.x] = group;
-  const auto hides = [&](const Corners& better, int its_group) {
-    return (touch(better, own.box) & (its_group == group) & stays) &&
-           plan.overlaps(better, own.box);
+  constexpr int kLanes = kWarpSize;
+  Board& board = sorting::shared_array<Workspace>()->board;
+  const int member = threadIdx.x;
+  const int warp = member / kLanes;
+  const int32_t group = plan.group_of(own);
+  bool stays = member < size;
+  const auto hiders_in = [&](int other_warp, uint32_t lanes) {
+    return stays && lanes != 0 ? board.hiders(plan, other_warp, lanes, own.box, group) : 0;
   };
-#pragma unroll 2
-  for (int i = 0; i < (warp * static_cast<int>(kWarpSize) < size ? count : 0); ++i)
-    stays &= !hides(kept[i].box, plan.group_of(kept[i]));
-
-  // The earlier lanes that would hide this one, if they stayed themselves.
-  __syncwarp();
-  const uint32_t earlier = (1U << lane_id()) - 1;
-  const uint32_t rivals = __match_any_sync(kAllLanes, group) & __ballot_sync(kAllLanes, stays);
-  uint32_t hiders = 0;
-  for (uint32_t left = stays ? rivals & earlier : 0; left != 0; left &= left - 1) {
-    if (hides(shared.boxes[warp * kWarpSize + __ffs(left) - 1], group)) hiders |= left & -left;
-  }
 
 #pragma unroll 1
-  for (int turn = 0; turn * static_cast<int>(kWarpSize) < size && count < plan.capacity; ++turn) {
+  for (int first = 0; first < count; first += blockDim.x) {
+    const int posted = min(count - first, static_cast<int>(blockDim.x));
+    const Candidate earlier = kept[first + min(member, posted - 1)];
+    board.post(earlier.box, plan.group_of(earlier));
+#pragma unroll 1
+    for (int i = 0; i < posted; i += kLanes)
+      stays &= hiders_in(i / kLanes, kAllLanes >> max(i + kLanes - posted, 0)) == 0;
+    __syncthreads();
+  }
+
+  board.post(own.box, group);
+  const uint32_t earlier_lanes = (1U << lane_id()) - 1;
+  const uint32_t hiders = hiders_in(warp, __ballot_sync(kAllLanes, stays) & earlier_lanes);
+#pragma unroll 1
+  for (int turn = 0; turn * kLanes < size && count < plan.capacity; ++turn) {
     if (warp == turn) {
       // Each round settles one more lane at least, and mostly all of them.
       uint32_t staying = __ballot_sync(kAllLanes, stays);
@@ -170,18 +204,14 @@ __device__ int suppress(const Plan& plan, const Candidate& own, int size, Candid
         before = staying;
         staying = __ballot_sync(kAllLanes, stays && (hiders & before) == 0);
       }
-      const int rank = count + __popc(staying & earlier);
+      const int rank = count + __popc(staying & earlier_lanes);
       if ((staying >> lane_id() & 1) != 0 && rank < plan.capacity) kept[rank] = own;
-      if (lane_id() == 0) shared.survivors[turn] = staying;
+      if (lane_id() == 0) board.survivors[turn] = staying;
     }
     __syncthreads();
-    const uint32_t survivors = shared.survivors[turn];
+    const uint32_t survivors = board.survivors[turn];
     count += __popc(survivors);
-    const bool is_waiting = warp > turn && __any_sync(kAllLanes, stays);
-    for (uint32_t left = is_waiting ? survivors : 0; left != 0; left &= left - 1) {
-      const int place = turn * kWarpSize + __ffs(left) - 1;
-      stays &= !hides(shared.boxes[place], shared.groups[place]);
-    }
+    if (warp > turn) stays &= hiders_in(turn, survivors) == 0;
   }
   __syncthreads();
   return min(count, plan.capacity);

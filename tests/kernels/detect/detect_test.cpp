@@ -215,6 +215,15 @@ TEST_P(Detect, LargeCrowdsOfTiesAndOfDistinctScores) {
   }
 }
 
+TEST_P(Detect, ClassesThatShareTheirLowBitsStayApart) {
+  const auto boxes = to_device<float>({0, 0, 4, 4, 0, 0, 4, 4, 0, 0, 4, 4}, {1, 3, 4});
+  const auto scores = to_device<float>({1, 0.75F, 0.5F}, {1, 3, 1});
+  const auto classes = to_device<int64_t>({1, 1025, 1025}, {1, 3});
+  EXPECT_EQ(run({.boxes = boxes.view(), .scores = scores.view(), .classes = classes.view()}, 3,
+                {.iou = 0.5F}),
+            (Lists{{{{0, 0, 4, 4}, 1, 1}, {{0, 0, 4, 4}, 0.75, 1025}}}));
+}
+
 TEST_P(Detect, AnOverlapOfExactlyTheLimitStays) {
   Scene scene{.anchors = 2, .items = {5, 5, 10, 10, 0, 1, 5, 3.5F, 10, 7, 0, 0.5F}};
   scene.options.iou = 0.7F;

@@ -6,7 +6,7 @@ namespace cudatensor::gst {
 namespace {
 
 using enum DetectorFormat;
-using Output = DetectorOutputs::Output;
+using Named = DetectorOutputs::Output;
 
 struct FormatRow {
   DetectorFormat format;
@@ -42,7 +42,7 @@ bool has_more_columns(const DetectorOutputs& outputs) {
   return task == "segment" || task == "pose";
 }
 
-bool has_three_axes(const Output& output) {
+bool has_three_axes(const Named& output) {
   return output.view.rank() == 3 && is_float(output.view.dtype());
 }
 
@@ -51,7 +51,7 @@ template <class Test>
 std::optional<AnyConstTensor> find_output(const DetectorOutputs& outputs, const char* hint,
                                           const Test& test) {
   for (const char* part : {hint, ""}) {
-    for (const Output& output : outputs.tensors) {
+    for (const Named& output : outputs.tensors) {
       if (mentions(output.name, part) && test(output)) return output.view;
     }
   }
@@ -117,18 +117,18 @@ std::optional<Reading> read_rows(const DetectorOutputs& outputs, BoxCoding codin
 
 // With four classes the two shapes are the same, and the names decide, or else the order.
 std::optional<Reading> read_queries(const DetectorOutputs& outputs, Scoring scoring) {
-  std::vector<Output> tensors = outputs.tensors;
-  std::ranges::stable_partition(tensors,
-                                [](const Output& own) { return !mentions(own.name, "logit"); });
-  const auto is_boxes = [](const Output& own) {
+  std::vector<Named> tensors = outputs.tensors;
+  std::stable_partition(tensors.begin(), tensors.end(),
+                        [](const Named& own) { return !mentions(own.name, "logit"); });
+  const auto is_boxes = [](const Named& own) {
     return has_three_axes(own) && own.view.size(2) == 4;
   };
-  auto boxes = std::ranges::find_if(tensors, [&](const Output& own) {
+  auto boxes = std::ranges::find_if(tensors, [&](const Named& own) {
     return is_boxes(own) && (mentions(own.name, "box") || mentions(own.name, "det"));
   });
   if (boxes == tensors.end()) boxes = std::ranges::find_if(tensors, is_boxes);
   if (boxes == tensors.end()) return std::nullopt;
-  const auto logits = find_output(outputs, "logit", [&](const Output& own) {
+  const auto logits = find_output(outputs, "logit", [&](const Named& own) {
     return own.name != boxes->name && has_three_axes(own) &&
            own.view.shape().axes(0, 2) == boxes->view.shape().axes(0, 2) &&
            own.view.size(2) >= (scoring == Scoring::softmax ? 2 : 1);
@@ -141,7 +141,7 @@ std::optional<Reading> read_queries(const DetectorOutputs& outputs, Scoring scor
 
 std::optional<Reading> read_decoded(const DetectorOutputs& outputs) {
   const auto named = [&](const char* part) {
-    return find_output(outputs, "", [&](const Output& own) { return mentions(own.name, part); });
+    return find_output(outputs, "", [&](const Named& own) { return mentions(own.name, part); });
   };
   const auto boxes = named("box");
   const auto scores = named("score");
@@ -207,7 +207,7 @@ const char* name_of(DetectorFormat format) { return row_for(format).name; }
 std::string DetectorOutputs::describe() const {
   std::string text =
       model != nullptr ? concat("the model ", model->path, " gives") : "the input is";
-  for (const Output& output : tensors) {
+  for (const Named& output : tensors) {
     text += concat(&output == tensors.data() ? " " : ", ", output.name,
                    output.name.empty() ? "" : " ", output.view.dtype(), output.view.shape());
   }

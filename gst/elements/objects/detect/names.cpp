@@ -5,15 +5,15 @@
 namespace cudatensor::gst {
 namespace {
 
-std::string group(const GMatchInfo* match, int number) {
+std::string group_of(const GMatchInfo* match, int number) {
   return take_string(g_match_info_fetch(match, number));
 }
 
-std::string unescaped(const std::string& text) {
+std::string without_escapes(const std::string& text) {
   static GRegex* const escape = g_regex_new(R"(\\(x\w{2}|u\w{4}|U\w{8}|.))", GRegexCompileFlags{},
                                             GRegexMatchFlags{}, nullptr);
   const auto replace = [](const GMatchInfo* match, GString* result, gpointer) noexcept -> gboolean {
-    const std::string code = group(match, 1);
+    const std::string code = group_of(match, 1);
     guint64 letter = 0;
     if (g_ascii_string_to_unsigned(code.c_str() + 1, 16, 1, G_MAXUINT32, &letter, nullptr)) {
       g_string_append_unichar(result, g_unichar_validate(letter) ? letter : 0xfffd);
@@ -39,11 +39,11 @@ Labels class_names(const ModelNote& model) {
   g_autoptr(GMatchInfo) match = nullptr;
   for (g_regex_match(entry, text.c_str(), GRegexMatchFlags{}, &match); g_match_info_matches(match);
        g_match_info_next(match, nullptr)) {
-    const std::string number = group(match, 1);
+    const std::string number = group_of(match, 1);
     const size_t place =
         number.empty() ? names.size() : g_ascii_strtoull(number.c_str(), nullptr, 10);
     names.resize(std::max(names.size(), place + 1));
-    names[place] = unescaped(group(match, 3));
+    names[place] = without_escapes(group_of(match, 3));
   }
   return names.empty() ? nullptr
                        : std::make_shared<const std::vector<std::string>>(std::move(names));
