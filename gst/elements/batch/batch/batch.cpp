@@ -161,6 +161,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     hub_.set_rules(now->max_queue, now->timeout, now->keep_open);
     stalls_.set_timeout(now->stall_timeout);
     roster_.set_frees_all(now->free_ended);
+    max_rate_ = now->max_rate;
     // A pipeline sends its EOS to the elements that have this flag.
     GST_OBJECT_LOCK(element());
     if (now->keep_open) GST_OBJECT_FLAG_SET(element(), GST_ELEMENT_FLAG_SOURCE);
@@ -247,7 +248,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     const auto own = BatchPad::of(pad).settings();
     inlet_of(pad).set_name(own->source_name);
     return inlet_of(pad).receive(std::move(buffer),
-                                 own->max_rate > 0 ? own->max_rate : settings()->max_rate);
+                                 own->max_rate > 0 ? own->max_rate : max_rate_.load());
   }
 
   bool handle(GstPad* pad, Ref<GstEvent> event) {
@@ -347,6 +348,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   Roster roster_{element(), hub_};
   std::thread watcher_;
   std::atomic<bool> is_started_ = false;
+  std::atomic<double> max_rate_ = 0;  // Or all sources would meet at the lock of the settings.
 };
 
 }  // namespace

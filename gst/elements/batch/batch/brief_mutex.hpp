@@ -8,8 +8,9 @@ namespace cudatensor::gst {
 
 /// A mutex for sections that are over sooner than a thread can fall asleep and be woken. A thread
 /// that finds it taken keeps trying for a moment. If it slept at once, each unlock would have to
-/// wake the next thread, and a crowd of them would pass no faster than they wake.
-class BriefMutex {
+/// wake the next thread, and a crowd of them would pass no faster than they wake. It has a cache
+/// line to itself, or those who keep trying would slow the holder's work on the data beside it.
+class alignas(64) BriefMutex {
  public:
   void lock() {
     if (!mutex_.try_lock() && !keep_trying()) mutex_.lock();

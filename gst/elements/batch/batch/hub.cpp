@@ -119,8 +119,7 @@ BatchHub::Arrival BatchHub::note_arrival(Source& source) {
   if (state_.batch_size == 0) state_.batch_size = static_cast<int>(sources_.size());
   queue_.rules.batch_size = state_.batch_size;
   ++source.state.counts.received;
-  const GstClockTime now = state_.running.now();
-  Arrival arrival{GST_CLOCK_TIME_IS_VALID(now) ? now : 0, source.state.is_live == false};
+  Arrival arrival{running_time(), source.state.is_live == false};
   const size_t most =
       3 * queue_.rules.batch_size + queue_.open_sources() * (queue_.rules.max_queue + 1);
   if (std::exchange(state_.most_frames, most) != most) arrival.most_frames = most;
@@ -134,6 +133,23 @@ void BatchHub::note_drop(Source& source) {
 
 GstFlowReturn BatchHub::enqueue(Source& source, BatchQueue::Entry entry) {
   Lock lock(mutex_);
+  return enqueue(lock, source, std::move(entry));
+}
+
+GstFlowReturn BatchHub::arrive_and_enqueue(Source& source, BatchQueue::Entry entry) {
+  Lock lock(mutex_);
+  ++source.state.counts.received;
+  // Among files, the time of arrival decides nothing.
+  entry.arrival = queue_.is_live ? running_time() : 0;
+  return enqueue(lock, source, std::move(entry));
+}
+
+GstClockTime BatchHub::running_time() const {
+  const GstClockTime now = state_.running.now();
+  return GST_CLOCK_TIME_IS_VALID(now) ? now : 0;
+}
+
+GstFlowReturn BatchHub::enqueue(Lock& lock, Source& source, BatchQueue::Entry&& entry) {
   const bool is_live = source.state.is_live == true;
   if (is_live) {
     wait_out_burst(lock, source);

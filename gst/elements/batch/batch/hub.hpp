@@ -84,6 +84,10 @@ class BatchHub {
   /// A file waits here for room. A camera loses its oldest frame instead.
   GstFlowReturn enqueue(Source& source, BatchQueue::Entry entry);
 
+  /// Both in one turn at the lock, for a file's later frames that take none of the element's
+  /// memory.
+  GstFlowReturn arrive_and_enqueue(Source& source, BatchQueue::Entry entry);
+
   // The task.
 
   struct Segment {
@@ -130,6 +134,8 @@ class BatchHub {
   template <class Edit>
   void change(const Edit& edit);
 
+  GstClockTime running_time() const;
+  GstFlowReturn enqueue(Lock& lock, Source& source, BatchQueue::Entry&& entry);
   GstFlowReturn flow_for(const Source& source) const;
   bool may_go_on(const Source& source) const;
   void wait_out_burst(Lock& lock, Source& source);

@@ -53,6 +53,12 @@ GstFlowReturn BatchInlet::take(Ref<GstBuffer> buffer, double max_rate) {
   if (!is_gap(buffer.get())) {
     entry.has_objects = has_objects(buffer.get());
     entry.frame = stream_.input.receive(std::move(buffer)).take_frame();
+    // Files wake all at once, and each turn at the hub's lock holds up the batch.
+    if (std::exchange(stream_.has_arrived, true) && is_file_ && max_rate == 0 &&
+        can_stay(*entry.frame)) {
+      parts_.compute.engine().map_ahead(*entry.frame);
+      return parts_.hub.arrive_and_enqueue(*source_, std::move(entry));
+    }
     entry.arrival = note_arrival(entry.frame->slot, is_first);
     if (is_thinned_out(entry, max_rate)) return GST_FLOW_OK;
     keep(*entry.frame);
@@ -78,11 +84,14 @@ bool BatchInlet::is_thinned_out(BatchQueue::Entry& entry, double max_rate) {
   return !passes;
 }
 
+bool BatchInlet::can_stay(const VideoFrame& frame) const {
+  return parts_.compute.engine().can_read_in_place(frame) && !frame.is_from_bounded_pool();
+}
+
 // The frame itself where that costs nothing; otherwise a copy on our device.
 void BatchInlet::keep(VideoFrame& frame) {
   Engine& engine = parts_.compute.engine();
-  if (engine.can_read_in_place(frame) && !frame.is_from_bounded_pool())
-    return engine.map_ahead(frame);
+  if (can_stay(frame)) return engine.map_ahead(frame);
   const TraceRange range("cudabatch");
   Job job(engine, pad_);
   frame = job.copy(frame);
@@ -102,7 +111,7 @@ void BatchInlet::handle(Ref<GstEvent> event) {
       parts_.outlet.end_flush_if_due();
       break;
     case GST_EVENT_STREAM_START:
-      stream_.has_asked_if_live = stream_.has_ended = false;
+      stream_.has_asked_if_live = stream_.has_arrived = stream_.has_ended = false;
       hub.begin_stream(*source_);
       parts_.stalls.set_ended(source_->id, false);
       break;
@@ -132,6 +141,7 @@ std::optional<GstClockTime> BatchInlet::latency_if_live() {
   gboolean is_live = FALSE;
   GstClockTime latency = 0;
   gst_query_parse_latency(query.get(), &is_live, &latency, nullptr);
+  is_file_ = !is_live;
   parts_.hub.set_live(*source_, is_live);
   parts_.stalls.set_live(source_->id, is_live);
   return is_live ? std::optional(latency) : std::nullopt;

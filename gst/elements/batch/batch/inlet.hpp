@@ -28,7 +28,10 @@ class BatchInlet {
   BatchHub::Source& source() const { return *source_; }
 
   /// As if nothing had arrived yet. The streaming thread must not be running.
-  void reset() { stream_ = {InputStream(pad_)}; }
+  void reset() {
+    stream_ = {InputStream(pad_)};
+    is_file_ = false;
+  }
 
   /// Call it before each of the two below. An empty name is the default.
   void set_name(const std::string& name) { stream_.input.arrivals().set_source(source_->id, name); }
@@ -49,6 +52,7 @@ class BatchInlet {
   void end();
   GstClockTime note_arrival(const Slot& slot, bool is_first);
   bool is_thinned_out(BatchQueue::Entry& entry, double max_rate);
+  bool can_stay(const VideoFrame& frame) const;
   void keep(VideoFrame& frame);
 
   GstPad* const pad_;
@@ -59,8 +63,10 @@ class BatchInlet {
     Thinner thinner;
     bool has_thinned = false;  // Since the last frame that passed.
     bool has_asked_if_live = false;
+    bool has_arrived = false;  // A frame has.
     bool has_ended = false;
   } stream_;
+  std::atomic<bool> is_file_ = false;
 };
 
 }  // namespace cudatensor::gst
