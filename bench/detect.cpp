@@ -33,7 +33,7 @@ std::vector<float> make_head(int64_t frames, int64_t objects) {
   return items;
 }
 
-void ours(Trial& trial) {
+void our_detection(Trial& trial) {
   const int64_t frames = trial.parameter("batch");
   const int64_t objects = trial.parameter("objects");
   const Stream& stream = trial.stream();
@@ -72,7 +72,7 @@ void ours(Trial& trial) {
       is_right);
 }
 
-const Family kDetect("detect", {{"ours", ours}});
+const Family kDetect("detect", {{"ours", our_detection}});
 
 }  // namespace
 }  // namespace cudatensor::bench
