@@ -13,13 +13,14 @@ subdir('linalg')
 subdir('reduce')
 subdir('resize')
 subdir('sort')
+subdir('track')
 
 kernel_archives = []
 foreach name, sources : kernels
   portable = sources.get('portable', [])
   kernel_archives += static_library(name,
     sources['host'],
-    with_cuda ? compile_cuda.process(sources['cuda']) : [],
+    with_cuda and 'cuda' in sources ? compile_cuda.process(sources['cuda']) : [],
     with_cuda and portable.length() > 0 ? compile_cuda.process(portable, extra_args: as_portable) : portable,
     include_directories: root_include,
     dependencies: kernels_deps,

@@ -94,14 +94,6 @@ std::optional<size_t> row_of(const SharedTensor& tensor, const std::vector<Slot>
   return rows.empty() ? std::nullopt : std::optional(rows.begin);
 }
 
-template <class T>
-SharedTensor host_tensor(const char* name, std::vector<T> items, const Shape& shape) {
-  const auto owner = std::make_shared<std::vector<T>>(std::move(items));
-  return {.name = name,
-          .type = {dtype_of<T>(), shape},
-          .storage = std::make_shared<Storage>(owner->data(), owner->size() * sizeof(T), owner)};
-}
-
 // `write` puts an object's items where it is told. Rows past a frame's count hold `padding`.
 template <class T, class Write>
 SharedTensor column(const char* name, const Objects& objects, const Shape& shape, T padding,
@@ -132,6 +124,15 @@ Rect Box::rounded() const {
 Objects Objects::none_in(std::vector<Slot> frames) {
   const size_t count = frames.size();
   return {std::move(frames), std::vector<std::vector<Object>>(count)};
+}
+
+const Tally* Objects::tally_of(size_t frame) const {
+  if (!tallies) return nullptr;
+  // A buffer's only frame may have got a new PTS or source since it was counted.
+  if (tallies->size() == 1 && frames.size() == 1) return tallies->data();
+  const auto found = std::ranges::find_if(
+      *tallies, [&](const Tally& own) { return own.frame.is_of_same_frame(frames[frame]); });
+  return found != tallies->end() ? &*found : nullptr;
 }
 
 SharedText Objects::label_of(const Object& object) const {
@@ -177,6 +178,7 @@ std::optional<Objects> read_objects(GstBuffer* buffer, const SlotTable& frames) 
   Objects objects = Objects::none_in(wanted);
   objects.labels = reader.labels();
   objects.has_tracks = reader.has_tracks();
+  objects.tallies = boxes.tallies;
   for (size_t i = 0; i < wanted.size(); ++i) {
     const std::optional<size_t> row = frames ? row_of(boxes, wanted, i) : i;
     if (!row) continue;
@@ -218,6 +220,12 @@ void attach_objects(GstBuffer* buffer, const Objects& objects, const SlotTable& 
     tensor.slots = slots;
     attach(buffer, std::move(tensor));
   }
+}
+
+void ask_for_export(GstBuffer* buffer) {
+  SharedTensor count = *find_attached(buffer, kCount);
+  count.asks_for_export = true;
+  attach(buffer, std::move(count));
 }
 
 void gather_objects(GstBuffer* batch) {

@@ -38,12 +38,33 @@ struct Object {
   int64_t track = -1;
 };
 
+/// What cudazones has counted for one frame's source, up to that frame.
+struct Tally {
+  struct Zone {
+    std::string name;
+    std::vector<size_t> objects;  ///< Those inside, by their places in the frame's list.
+  };
+  struct Line {
+    std::string name;
+    int64_t in = 0;
+    int64_t out = 0;
+  };
+
+  Slot frame;
+  std::vector<Zone> zones;
+  std::vector<Line> lines;
+};
+
 /// A buffer's objects: a list for each of its frames, best score first.
 struct Objects {
   std::vector<Slot> frames;
   std::vector<std::vector<Object>> lists;
   Labels labels;
   bool has_tracks = false;
+  std::shared_ptr<const std::vector<Tally>> tallies;
+
+  /// Null if the frame has none.
+  const Tally* tally_of(size_t frame) const;
 
   static Objects none_in(std::vector<Slot> frames);
 
@@ -67,6 +88,19 @@ std::optional<Objects> read_objects(GstBuffer* buffer, const SlotTable& frames);
 /// each list, or is null if the frames are not known yet. The tensors have `rows` rows at least.
 void attach_objects(GstBuffer* buffer, const Objects& objects, const SlotTable& slots,
                     int64_t rows);
+
+/// For a writable buffer with objects that is no single video frame: its frames get upstream's
+/// metas when they leave cudaunbatch.
+void ask_for_export(GstBuffer* buffer);
+
+/// A tensor that owns these items.
+template <class T>
+SharedTensor host_tensor(const char* name, std::vector<T> items, const Shape& shape) {
+  const auto owner = std::make_shared<std::vector<T>>(std::move(items));
+  return {.name = name,
+          .type = {dtype_of<T>(), shape},
+          .storage = std::make_shared<Storage>(owner->data(), owner->size() * sizeof(T), owner)};
+}
 
 /// Gives a writable frame batch the objects that its frames brought with them.
 void gather_objects(GstBuffer* batch);

@@ -71,7 +71,13 @@ Region read_meta(RegionMeta* meta) {
                       &rect.width, "height", G_TYPE_INT, &rect.height, nullptr);
     if (const char* own = gst_structure_get_string(ours, "label")) label = own;
   }
-  return {.id = meta->id, .rect = rect, .label = share_text(label != nullptr ? label : "")};
+  Region region{.id = meta->id, .rect = rect, .label = share_text(label != nullptr ? label : "")};
+  if (const GstStructure* found = gst_video_region_of_interest_meta_get_param(meta, "detection")) {
+    if (double score = 0; gst_structure_get_double(found, "confidence", &score))
+      region.score = static_cast<float>(score);
+    gst_structure_get_int(found, "label_id", &region.class_id);
+  }
+  return region;
 }
 
 // Upstream's elements cannot read a negative corner, so they see the rectangle cut off at 0.
@@ -144,15 +150,22 @@ void export_objects(GstBuffer* frame) {
                   .rect = to_stored(object.box.rounded(), frame),
                   .label = label ? label : share_text(std::to_string(object.class_id))};
     RegionMeta* meta = add_meta(frame, region);
-    gst_video_region_of_interest_meta_add_param(
-        meta, gst_structure_new("detection", "confidence", G_TYPE_DOUBLE, double{object.score},
-                                "label_id", G_TYPE_INT, object.class_id, nullptr));
-    // Upstream has no way to take a detection back.
-    if (is_among(before, region)) continue;
-    exported.push_back(region);
+    GstStructure* fields =
+        gst_structure_new("detection", "confidence", G_TYPE_DOUBLE, double{object.score},
+                          "label_id", G_TYPE_INT, object.class_id, nullptr);
+    if (object.track >= 0) gst_structure_set(fields, "track", G_TYPE_INT64, object.track, nullptr);
+    gst_video_region_of_interest_meta_add_param(meta, fields);
     upstream_detections::add(frame, meta->roi_type, region.rect, object);
+    if (!is_among(exported, region)) exported.push_back(region);
     region.label = share_text(g_quark_to_string(meta->roi_type));
     if (!is_among(exported, region)) exported.push_back(region);
+  }
+}
+
+void adopt_regions(GstBuffer* frame) {
+  for (Region& region : regions_of(frame)) {
+    region.rect = to_stored(region.rect, frame);
+    Meta<Exported>::find_or_add(frame).regions.push_back(std::move(region));
   }
 }
 

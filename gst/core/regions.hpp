@@ -20,6 +20,9 @@ void add_region(GstBuffer* frame, const Region& region);
 /// Shows the frame's objects in both of upstream's forms, in place of any that were shown before.
 void export_objects(GstBuffer* frame);
 
+/// Its regions have become objects, and from now on count as those of export_objects() do.
+void adopt_regions(GstBuffer* frame);
+
 /// For a copy that holds only what the crop meta showed. The regions stay on their pixels.
 void remove_crop(GstBuffer* frame);
 

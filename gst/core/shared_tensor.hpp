@@ -60,6 +60,8 @@ struct ModelNote {
   bool takes_mask = false;
 };
 
+struct Tally;
+
 /// A named, dense tensor as buffers carry it. Copies share its bytes, and keep them valid.
 struct SharedTensor {
   std::string name;
@@ -76,6 +78,7 @@ struct SharedTensor {
 
   std::shared_ptr<const ModelNote> model;  ///< Shared by the outputs of one cudainfer.
   bool asks_for_export = false;  ///< Of objects: their frames are to get upstream's metas.
+  std::shared_ptr<const std::vector<Tally>> tallies;  ///< Of objects, from cudazones.
 
   int64_t slot_count() const { return slots ? std::ssize(*slots) : in_rows(type.shape)[0]; }
 

@@ -23,6 +23,8 @@ struct Region {
   Rect rect;   ///< In the frame's pixels, before it is widened or clipped.
   bool is_object = false;
   SharedText label;
+  float score = 1;  ///< This and the class are what upstream's meta says, if it does.
+  int class_id = -1;
 
   friend bool operator==(const Region& a, const Region& b) {
     return a.id == b.id && a.rect == b.rect && a.is_object == b.is_object;

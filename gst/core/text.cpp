@@ -63,7 +63,7 @@ std::optional<Rect> parse_rect(const char* property, std::string_view text) {
               static_cast<int>(n[3])};
 }
 
-std::vector<std::string> read_lines(const std::string& path) {
+std::string read_text(const std::string& path) {
   const std::string contents = read_while_text(path);
   const gchar* invalid = nullptr;
   if (!g_utf8_validate_len(contents.data(), contents.size(), &invalid)) {
@@ -74,7 +74,11 @@ std::vector<std::string> read_lines(const std::string& path) {
   std::string_view text = contents;
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  std::vector<std::string> lines = split(text, "\r\n");
+  return std::string(text);
+}
+
+std::vector<std::string> read_lines(const std::string& path) {
+  std::vector<std::string> lines = split(read_text(path), "\r\n");
   std::erase(lines, "");
   return lines;
 }

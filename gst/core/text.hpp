@@ -20,8 +20,10 @@ std::vector<double> parse_numbers(const char* property, std::string_view text);
 /// x,y,w,h. None unless they are whole numbers within the limit on a side, and w and h above 0.
 std::optional<Rect> parse_rect(const char* property, std::string_view text);
 
-/// The lines of a UTF-8 file that are not blank, without a BOM or the spaces around them. Throws
-/// FileError if it cannot be read or is not text.
+/// A UTF-8 file, without a BOM. Throws FileError if it cannot be read or is not text.
+std::string read_text(const std::string& path);
+
+/// Its lines that are not blank, without the spaces around them.
 std::vector<std::string> read_lines(const std::string& path);
 
 /// The lines of a file of labels, which must have some. Null for an empty path.

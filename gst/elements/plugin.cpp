@@ -9,7 +9,8 @@ gboolean register_elements(GstPlugin* plugin) {
   return register_argsort(plugin) && register_batch(plugin) && register_detect(plugin) &&
          register_gate(plugin) && register_infer(plugin) && register_match(plugin) &&
          register_resize(plugin) && register_sink(plugin) && register_stats(plugin) &&
-         register_unbatch(plugin) && register_urisrc(plugin);
+         register_track(plugin) && register_unbatch(plugin) && register_urisrc(plugin) &&
+         register_zones(plugin);
 }
 
 }  // namespace

@@ -13,7 +13,9 @@ bool register_match(GstPlugin* plugin);
 bool register_resize(GstPlugin* plugin);
 bool register_sink(GstPlugin* plugin);
 bool register_stats(GstPlugin* plugin);
+bool register_track(GstPlugin* plugin);
 bool register_unbatch(GstPlugin* plugin);
 bool register_urisrc(GstPlugin* plugin);
+bool register_zones(GstPlugin* plugin);
 
 }  // namespace cudatensor::gst

@@ -73,6 +73,7 @@ def real_clips(media):
 def lay_out_models(folder, models):
     for name in ["yolox_nano.onnx", "coco_labels.txt"]:
         shutil.copy(models / name, folder)
+    (folder / "zones.json").write_text(blocks_of(ROOT / "docs/cudazones.md", "json")[0])
     classifier = """<ir_version: 8, opset_import: ["" : 17]>
         first_pixels (float[N,3,224,224] images) => (float[N,1000] logits)
         <int64[1] begin = {0}, int64[1] end = {1000}, int64[1] axis = {1}> {

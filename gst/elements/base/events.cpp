@@ -37,6 +37,11 @@ void post_event(GstElement* element, const SourceEvent& event) {
   if (!event.reason.empty()) set_text("reason", event.reason);
   if (event.frame) gst_structure_set(fields, "frame", G_TYPE_INT64, *event.frame, nullptr);
   if (event.pts) gst_structure_set(fields, "pts", G_TYPE_INT64, *event.pts, nullptr);
+  if (event.zone) set_text("zone", *event.zone);
+  if (event.line) set_text("line", *event.line);
+  if (event.track) gst_structure_set(fields, "track", G_TYPE_INT64, *event.track, nullptr);
+  if (event.label) set_text("label", *event.label);
+  if (event.direction != nullptr) set_text("direction", event.direction);
   EventListener::tell_all(element, fields);
   gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), fields));
 }

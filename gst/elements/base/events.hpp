@@ -11,13 +11,20 @@ namespace cudatensor::gst {
 
 /// Holds as much as its sender knows.
 struct SourceEvent {
-  const char* event;  ///< opened, closed, stalled, resumed, ended, disconnected or connected.
+  const char* event;
   std::optional<int> source;
   SharedText name;
   std::optional<double> value;
   std::string reason;  ///< Why a source was disconnected.
   std::optional<int64_t> frame;
   std::optional<int64_t> pts;
+
+  // In an event about a track.
+  SharedText zone;
+  SharedText line;
+  std::optional<int64_t> track;
+  SharedText label;
+  const char* direction = nullptr;
 
   static SourceEvent about_frame(const char* event, const Slot& slot);
 };

@@ -30,8 +30,15 @@ class PerSource {
   }
 
   /// For each event that passes the element.
+  template <class Retire>
+  void follow(GstEvent* event, const Retire& retire) {
+    const std::optional<int> left = parse_source_left(event);
+    if (auto gone = left ? entries_.extract(*left) : typename decltype(entries_)::node_type())
+      retire(std::move(gone.mapped().value));
+  }
+
   void follow(GstEvent* event) {
-    if (const std::optional<int> left = parse_source_left(event)) entries_.erase(*left);
+    follow(event, [](T&& /*forgotten*/) {});
   }
 
   template <class Use>

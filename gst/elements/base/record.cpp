@@ -79,6 +79,8 @@ std::string to_json_line(const GstStructure* event) {
   copy({"event", "element", "source", "name", "time", "value"});
   if (gst_structure_has_field(event, "reason")) copy({"reason"});
   if (gst_structure_has_field(event, "frame")) copy({"frame", "pts"});
+  if (gst_structure_has_field(event, "zone")) copy({"zone", "track", "label"});
+  if (gst_structure_has_field(event, "line")) copy({"line", "track", "label", "direction"});
   return to_json_line(std::move(record));
 }
 

@@ -56,6 +56,17 @@ Record list_of(const Objects& objects, size_t frame) {
   return list;
 }
 
+void add_tally(const Tally& tally, Record& frame) {
+  for (Record& entry : frame["objects"]) entry["zones"] = Record::array();
+  frame["zones"] = Record::object();
+  frame["lines"] = Record::object();
+  for (const auto& [name, objects] : tally.zones) {
+    frame["zones"][name] = objects.size();
+    for (const size_t place : objects) frame["objects"][place]["zones"].push_back(name);
+  }
+  for (const auto& [name, in, out] : tally.lines) frame["lines"][name] = {{"in", in}, {"out", out}};
+}
+
 template <class Item>
 Record item_to_json(Item item, const Labels& labels) {
   if constexpr (is_float(dtype_of<Item>())) {
@@ -197,8 +208,10 @@ std::vector<Record> Report::begin_frames(const Objects& objects) {
   if (waiting_ && !objects.frames.empty() && waiting_->frame.is_of_same_frame(objects.frames[0]))
     records.push_back(std::move(std::exchange(waiting_, nullptr)->record));
   finish();
-  for (size_t i = records.size(); i < objects.frames.size(); ++i)
+  for (size_t i = records.size(); i < objects.frames.size(); ++i) {
     records.emplace_back(record_of(objects.frames[i]))["objects"] = list_of(objects, i);
+    if (const Tally* tally = objects.tally_of(i)) add_tally(*tally, records.back());
+  }
   return records;
 }
 

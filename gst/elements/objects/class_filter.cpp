@@ -8,9 +8,14 @@
 
 namespace cudatensor::gst {
 
-ClassFilter::ClassFilter(const char* property, const std::string& text) {
-  for (const std::string& part : split_list(text)) {
-    require(!part.empty(), property, " is \"", text, "\", in which a class is empty");
+ClassFilter::ClassFilter(const char* property, const std::string& text)
+    : ClassFilter(split_list(text)) {
+  require(std::ranges::count(entries_, "", &Entry::text) == 0, property, " is \"", text,
+          "\", in which a class is empty");
+}
+
+ClassFilter::ClassFilter(const std::vector<std::string>& classes) {
+  for (const std::string& part : classes) {
     Entry& entry = entries_.emplace_back(Entry{part});
     if (gint64 number = 0;
         g_ascii_string_to_signed(part.c_str(), 10, 0, G_MAXINT, &number, nullptr))
@@ -33,6 +38,14 @@ std::vector<int32_t> ClassFilter::numbers(const Labels& labels) const {
     }
   }
   return {all.begin(), all.end()};
+}
+
+std::vector<std::string> ClassFilter::labels() const {
+  std::vector<std::string> texts;
+  for (const auto& [text, number] : entries_) {
+    if (!number) texts.push_back(text);
+  }
+  return texts;
 }
 
 std::optional<std::string> ClassFilter::stranger_to(const Labels& labels) const {

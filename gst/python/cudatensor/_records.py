@@ -119,7 +119,7 @@ class Event:
     """An alarm or a change in a source. What its sender does not know is None."""
 
     event: str
-    """opened, closed, stalled, resumed, disconnected, connected or ended."""
+    """opened, closed, entered, exited, crossed, stalled, resumed, (dis)connected or ended."""
     element: str
     source: int | None
     name: str | None
@@ -129,6 +129,12 @@ class Event:
     frame: int | None = None
     """With `pts`, for an event about a frame."""
     pts: int | None = None
+    zone: str | None = None
+    """This and those after it are for an event about a track."""
+    line: str | None = None
+    track: int | None = None
+    label: str | None = None
+    direction: str | None = None
 
 
 def make_slot(fields: tuple[Any, ...]) -> Slot:
@@ -152,4 +158,5 @@ def make_event(fields: dict[str, Any]) -> Event:
         reason=fields.get("reason"),
         frame=fields.get("frame"),
         pts=fields.get("pts"),
+        **{key: fields.get(key) for key in ("zone", "line", "track", "label", "direction")},
     )

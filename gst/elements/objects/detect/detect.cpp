@@ -117,13 +117,6 @@ class Detect final : public ResultFilter, public Configured<DetectSettings> {
     return gst_pad_push(source_pad_, buffer.release());
   }
 
-  // A batch's frames get their metas when they leave it.
-  static void ask_for_export(GstBuffer* buffer) {
-    SharedTensor count = *find_attached(buffer, object_tensors::kCount);
-    count.asks_for_export = true;
-    attach(buffer, std::move(count));
-  }
-
   void prepare(const std::shared_ptr<const Settings>& given,
                const std::shared_ptr<const ModelNote>& model) {
     State next{given, model, model ? class_names(*model) : nullptr};

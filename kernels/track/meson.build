@@ -1,0 +1,1 @@
+kernels += {'track': {'host': files('assignment.cpp', 'tracker.cpp', 'zones.cpp')}}

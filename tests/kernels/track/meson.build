@@ -1,0 +1,1 @@
+suites += {'track': {'sources': files('track_test.cpp')}}
