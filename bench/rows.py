@@ -63,6 +63,14 @@ def pipeline(name: str, work: str, family: str, target: Target, **parameters: in
     return Row(name, work, family, parameters, target, Suite.PIPELINES)
 
 
+def detection(name: str, work: str, batch: int, objects: int, target: Target) -> Row:
+    return Row(name, work, "detect", {"batch": batch, "objects": objects}, target, Suite.DETECTION)
+
+
+def model(name: str, work: str, family: str, streams: int, frames: int, target: Target) -> Row:
+    return Row(name, work, family, {"streams": streams, "frames": frames}, target, Suite.MODELS)
+
+
 def on_cpu(name: str, work: str, like: Row, target: Target, **changes: int) -> Row:
     return Row(name, work, like.family, like.parameters | changes, target, Suite.CPU)
 
@@ -170,21 +178,17 @@ PIPELINES = [
 ]
 
 DETECTION = [
-    Row(name, work, "detect", {"batch": batch, "objects": objects}, target, Suite.DETECTION)
-    for name, work, batch, objects, target in [
-        ("N1", "[32,84,8400]: 30 objects a frame, each seen by ten anchors", 32, 30, NearFloor(2)),
-        ("N2", "the same with 300 objects a frame", 32, 300, Faster(100)),
-        ("N3", "N1 with one frame", 1, 30, Faster(25)),
-    ]
+    detection(
+        "N1", "[32,84,8400]: 30 objects a frame, each seen by ten anchors", 32, 30, NearFloor(2)
+    ),
+    detection("N2", "the same with 300 objects a frame", 32, 300, Faster(100)),
+    detection("N3", "N1 with one frame", 1, 30, Faster(25)),
 ]
 
 MODELS = [
-    Row(name, work, family, {"streams": streams, "frames": frames}, target, Suite.MODELS)
-    for name, work, family, streams, frames, target in [
-        ("I1", "16 H.264 streams of 1080p", "decoded", 16, 1_200, NearLimit(0.95)),
-        ("I2", "32 streams already on the card", "on_card", 32, 600, NearLimit(0.88)),
-        ("I3", "1 stream, one frame at a time", "on_card", 1, 2_000, Soon(0.15)),
-    ]
+    model("I1", "16 H.264 streams of 1080p", "decoded", 16, 1_200, NearLimit(0.95)),
+    model("I2", "32 streams already on the card", "on_card", 32, 600, NearLimit(0.88)),
+    model("I3", "1 stream, one frame at a time", "on_card", 1, 2_000, Soon(0.15)),
 ]
 
 LIVE = Row(
