@@ -28,6 +28,7 @@ std::optional<FeedType> made_up(const Port& port, const std::optional<Size>& ima
 void write_numbers(const std::vector<int>& numbers, const AnyTensor& to, const Stream& stream) {
   const Allocation items = visit_dtype(to.dtype(), [&](auto item) {
     std::vector<decltype(item)> typed;
+    typed.reserve(numbers.size());
     for (const int number : numbers) typed.emplace_back(static_cast<float>(number));
     return upload_arguments(typed.data(), typed.size() * sizeof(item), stream);
   });

@@ -52,8 +52,10 @@ Ort::Env* start_runtime() {
   const OrtApiBase* base =
       SharedLibrary(file, kHowToInstall).find<const OrtApiBase*()>("OrtGetApiBase")();
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
-  require(api != nullptr, file, " is ONNX Runtime ", base->GetVersionString(),
-          ", and this build needs 1.", ORT_API_VERSION, " or later");
+  if (api == nullptr) {
+    throw Error(concat(file, " is ONNX Runtime ", base->GetVersionString(),
+                       ", and this build needs 1.", ORT_API_VERSION, " or later"));
+  }
   Ort::InitApi(api);
   auto* environment = new Ort::Env(ORT_LOGGING_LEVEL_WARNING, "cudainfer", log_line, nullptr);
   environment->DisableTelemetryEvents();
