@@ -47,14 +47,18 @@ def bandwidth(programs: Path, family: str, size: int) -> float:
     return size / float(run["real_time"])
 
 
-def run_program(programs: Path, rows: list[Row], bytes_per_us: float | None) -> dict[str, Result]:
+def run_program(
+    programs: Path, rows: list[Row], bytes_per_us: float | None, stdin: str = ""
+) -> dict[str, Result]:
     """The contenders in C++. With no bandwidth to give the floors, ours alone on the CPU."""
     on_cpu = bytes_per_us is None
     arguments = ["--benchmark_format=json", *(["--cpu"] if on_cpu else [])] + [
         ",".join([row.name, row.family, *(f"{k}={v}" for k, v in row.parameters.items())])
         for row in rows
     ]
-    report = json.loads(output_of(programs / "kernel_bench", *arguments, on_cpu=on_cpu))
+    report = json.loads(
+        output_of(programs / "kernel_bench", *arguments, stdin=stdin, on_cpu=on_cpu)
+    )
     results = {row.name: Result() for row in rows}
     for run in report["benchmarks"]:
         name, contender = run["name"].split("/")[:2]
@@ -95,6 +99,11 @@ def measure_on_gpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Resu
     results = run_program(programs, rows, read_and_written)
     peers = add_python_peers(rows, results)
     return f"{peers}; a copy moves {read_and_written / 1e3:,.0f} GB/s", results
+
+
+def measure_alone(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
+    """For rows with no peer."""
+    return "with no peer", run_program(programs, rows, 2 * bandwidth(programs, "copy", GIB))
 
 
 def measure_on_cpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:

@@ -4,10 +4,12 @@ bench_host_sources = files(
   'harness.cpp',
   'limits.cpp',
   'measures.cpp',
+  'mosaic.cpp',
   'resize.cpp',
   'resize_npp.cpp',
   'sort.cpp',
   'statistics.cpp',
+  'track.cpp',
   '../tests/kernels/reduce/reference.cpp',
   '../tests/support/resize_reference.cpp',
 )

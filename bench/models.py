@@ -66,7 +66,7 @@ def measure_row(launcher: Launcher, programs: Path, row: Row, expected: list[flo
     streams, frames = row.parameters["streams"], row.parameters["frames"]
     clip, repeats = clip_in(programs), frames if row.family == "on_card" else None
     # Without a queue, the sink waits for each frame's boxes before the next frame starts.
-    sink = "queue max-size-buffers=2 ! " * (streams > 1) + "cudatensorsink location=@"
+    sink = "queue max-size-buffers=2 ! cudatrack ! " * (streams > 1) + "cudatensorsink location=@"
     seconds, lines = run_to_lines(
         launcher, feeding(detection("cuda", sink), clip, streams, repeats)
     )

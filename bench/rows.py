@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from targets import Faster, Linear, NearFloor, NearLimit, NearPeer, Prompt, Soon, Target
+from targets import Faster, Linear, NearFloor, NearLimit, NearPeer, Prompt, Soon, Target, Within
 
 
 class Suite(StrEnum):
@@ -13,6 +13,8 @@ class Suite(StrEnum):
     PIPELINES = "pipelines"
     DETECTION = "detection"
     MODELS = "models"
+    TRACKING = "tracking"
+    OVERLAY = "overlay"
     LIVE = "live"
     GROWTH = "growth"
     CPU = "cpu"
@@ -191,6 +193,17 @@ MODELS = [
     model("I3", "1 stream, one frame at a time", "on_card", 1, 2_000, Soon(0.15)),
 ]
 
+TRACKING = Row("V1", "a frame of MOT17-02's detections", "track", {}, Faster(30), Suite.TRACKING)
+
+OVERLAY = Row(
+    "V2",
+    "a 1080p mosaic of 16 × 1080p NV12, with 30 labelled boxes each",
+    "mosaic",
+    {"boxes": 30},
+    Within(100),
+    Suite.OVERLAY,
+)
+
 LIVE = Row(
     "P6",
     "128 H.264 cameras at 30 frames a second, for 60 s, in batches of 32",
@@ -232,4 +245,4 @@ CPU = [
     on_cpu("C3t", "nine statistics of 32 × 3 × 640²", LIKE["T1"], Faster(2, "NumPy")),
 ]
 
-ROWS = [*KERNELS, *PIPELINES, *DETECTION, *MODELS, LIVE, *GROWTH, *CPU]
+ROWS = [*KERNELS, *PIPELINES, *DETECTION, *MODELS, TRACKING, OVERLAY, LIVE, *GROWTH, *CPU]

@@ -10,6 +10,7 @@ from pathlib import Path
 import models
 import tables
 import throughput
+import tracking
 from results import Result, Run
 from rows import ROWS, Row, Suite
 
@@ -20,6 +21,7 @@ ON_GPU = {
     Suite.PIPELINES: throughput.measure,
     Suite.DETECTION: kernels.measure_on_gpu,
     Suite.MODELS: models.measure,
+    Suite.OVERLAY: kernels.measure_alone,
     Suite.LIVE: throughput.measure_live,
     Suite.GROWTH: throughput.measure_growth,
 }
@@ -36,7 +38,10 @@ def measure_on_cpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Resu
     parts = [throughput.measure(programs, pipelines, on_cpu=True)] if pipelines else []
     parts += [kernels.measure_on_cpu(programs, calls)] if calls else []
     results = {name: result for _, part in parts for name, result in part.items()}
-    return ", ".join([describe_cpu(), *(software for software, _ in parts)]), results
+    return ", ".join(software for software, _ in parts), results
+
+
+ON_CPU = {Suite.TRACKING: tracking.measure, Suite.CPU: measure_on_cpu}
 
 
 def folder_of_programs(text: str) -> Path:
@@ -77,8 +82,8 @@ def main() -> None:
     try:
         gpu = kernels.describe_gpu(args.programs)
     except kernels.NoGpuError as cause:
-        print(f"Only the C rows can run, as there is no usable GPU: {cause}\n")
-        wanted = [row for row in wanted if row.suite == Suite.CPU]
+        print(f"Only V1 and the C rows can run, as there is no usable GPU: {cause}\n")
+        wanted = [row for row in wanted if row.suite in ON_CPU]
 
     run, failures = Run(), []
     for suite in Suite:
@@ -86,8 +91,9 @@ def main() -> None:
         if not rows:
             continue
         try:
-            if suite == Suite.CPU:
-                conditions, results = measure_on_cpu(args.cpu_programs or args.programs, rows)
+            if suite in ON_CPU:
+                software, results = ON_CPU[suite](args.cpu_programs or args.programs, rows)
+                conditions = f"{describe_cpu()}, {software}"
             else:
                 software, results = ON_GPU[suite](args.programs, rows)
                 conditions = f"{gpu}, {software}"

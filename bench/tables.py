@@ -65,7 +65,9 @@ def columns(suite: Suite) -> tuple[str, Columns]:
                 "Host MiB": figures("{host_mib:,.0f} → {tenfold_host_mib:,.0f}"),
                 "Drift": figures("{drift:.2%}"),
             }
-        case Suite.CPU:
+        case Suite.OVERLAY:
+            return "Times are in µs", {"Ours": contenders(number)["Ours"]}
+        case Suite.CPU | Suite.TRACKING:
             return "Times are in µs, on one thread", contenders(number)
 
 

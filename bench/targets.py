@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from results import Result
+from results import OURS, Result
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,20 @@ class Soon:
 
 
 @dataclass(frozen=True)
+class Within:
+    microseconds: float
+
+    def __str__(self) -> str:
+        return f"≤ {self.microseconds:g} µs"
+
+    def ratio(self, result: Result) -> float | None:
+        return result.times[OURS] / self.microseconds if OURS in result.times else None
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio <= 1
+
+
+@dataclass(frozen=True)
 class Prompt:
     """No frame is dropped, and 99 in 100 are ready within `milliseconds`."""
 
@@ -133,7 +147,7 @@ class Linear:
         return ratio <= self.factor and result.figures["drift"] <= self.drift
 
 
-Target = Faster | NearPeer | NearFloor | NearLimit | Soon | Prompt | Linear
+Target = Faster | NearPeer | NearFloor | NearLimit | Soon | Within | Prompt | Linear
 
 
 def verdict(target: Target, result: Result) -> bool | None:

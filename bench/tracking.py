@@ -1,20 +1,28 @@
 """Scores cudatrack on the public detections of the tracking data, as HOTA, MOTA and IDF1.
 
-Needs `pip install trackeval`. The folder holds each NAME.det.txt.gz and NAME.gt.txt.gz.
+It also measures row V1. The scores need `pip install trackeval`. The folder holds each
+NAME.det.txt.gz and NAME.gt.txt.gz.
 """
 
 import argparse
 import contextlib
 import gzip
 import importlib
+import importlib.metadata
 import io
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cpu_peers import Trial
+from cpu_peers import measure as time_peer
+from models import DATA
+from results import Result
+from rows import Row
 
 import cudatensor
+import kernels
 
 FRAME_RATES = {"TUD-Campus": 25, "MOT17-02-FRCNN": 30}
 
@@ -68,6 +76,41 @@ def score(folder: Path, name: str) -> list[float]:
             100 * float(np.mean(getattr(trackeval.metrics, kind)().eval_sequence(sequence)[key]))
             for kind, key in metrics.items()
         ]
+
+
+def measure(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
+    """The peer's version, and the time for a frame."""
+    path = DATA / "tracking/MOT17-02-FRCNN.det.txt.gz"
+    if not path.is_file():
+        raise kernels.ProgramError(f"there is no {path}; set CUDATENSOR_TEST_DATA")
+    table = np.loadtxt(path, delimiter=",")
+    numbers, scores = table[:, 0].astype(int), table[:, 6]
+    boxes = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
+    text = "\n".join(
+        f"{n} {' '.join(map(str, box))} {own}"
+        for n, box, own in zip(numbers, boxes, scores, strict=True)
+    )
+    results = kernels.run_program(programs, rows, None, text)
+    [result] = results.values()
+    try:
+        trackers, supervision = map(importlib.import_module, ["trackers", "supervision"])
+    except ImportError:
+        result.absent.append("ByteTrack")
+        version = "no trackers"
+    else:
+        frames = [
+            supervision.Detections(boxes[numbers == n], confidence=scores[numbers == n])
+            for n in range(1, numbers.max() + 1)
+        ]
+
+        def work() -> int:
+            tracker = trackers.ByteTrackTracker()
+            return sum(int(np.sum(tracker.update(own).tracker_id >= 0)) for own in frames)
+
+        result.add("ByteTrack", time_peer(Trial(work, lambda tracked: 2 * tracked > len(table))))
+        version = f"trackers {importlib.metadata.version('trackers')}"
+    result.times = {name: time / int(numbers.max()) for name, time in result.times.items()}
+    return version, results
 
 
 if __name__ == "__main__":

@@ -8,6 +8,13 @@
 
 namespace cudatensor {
 
+struct Point {
+  double x = 0;
+  double y = 0;
+
+  friend bool operator==(const Point& a, const Point& b) { return a.x == b.x && a.y == b.y; }
+};
+
 struct Size {
   int width = 0;
   int height = 0;

@@ -9,6 +9,7 @@ kernels_deps = [
 # Each folder adds its host, CUDA and portable sources under its own name.
 kernels = {}
 subdir('detect')
+subdir('draw')
 subdir('linalg')
 subdir('reduce')
 subdir('resize')

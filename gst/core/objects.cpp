@@ -115,6 +115,19 @@ void Box::check() const {
           " must be left, top, right and bottom, in that order, each within 1e9");
 }
 
+Box Box::upright(const Size& size, const Orientation& turn, const Point& extent) const {
+  Box box = *this;
+  Point own{1.0 * size.width, 1.0 * size.height};
+  if (turn.mirror_x) box = {own.x - box.right, box.top, own.x - box.left, box.bottom};
+  if (turn.mirror_y) box = {box.left, own.y - box.bottom, box.right, own.y - box.top};
+  if (turn.transpose) {
+    box = {box.top, box.left, box.bottom, box.right};
+    own = {own.y, own.x};
+  }
+  return {box.left * extent.x / own.x, box.top * extent.y / own.y, box.right * extent.x / own.x,
+          box.bottom * extent.y / own.y};
+}
+
 Rect Box::rounded() const {
   if (!is_usable(*this)) return {};
   const auto pixel = [](double edge) { return static_cast<int>(std::nearbyint(edge)); };

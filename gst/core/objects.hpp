@@ -28,6 +28,9 @@ struct Box {
 
   /// With each edge at the nearest pixel. Empty if check() would throw.
   Rect rounded() const;
+
+  /// From a frame of `size`, which `turn` makes upright, to an upright picture of `extent`.
+  Box upright(const Size& size, const Orientation& turn, const Point& extent) const;
 };
 
 struct Object {
@@ -38,16 +41,19 @@ struct Object {
   int64_t track = -1;
 };
 
-/// What cudazones has counted for one frame's source, up to that frame.
+/// What cudazones has counted for one frame's source, up to that frame. Points are shares of the
+/// upright picture, from 0 to 1.
 struct Tally {
   struct Zone {
     std::string name;
+    std::vector<Point> corners;
     std::vector<size_t> objects;  ///< Those inside, by their places in the frame's list.
   };
   struct Line {
     std::string name;
     int64_t in = 0;
     int64_t out = 0;
+    std::vector<Point> ends;
   };
 
   Slot frame;

@@ -35,6 +35,15 @@ struct ResizeOptions {
   PerChannel std = {1, 1, 1};
 };
 
+/// [3,H,W] of R, G and B, with dense rows, as a picture to resize.
+inline Picture as_picture(const Tensor<const uint8_t, 3>& image) {
+  Picture picture{formats::planar_rgb,
+                  {static_cast<int>(image.size(2)), static_cast<int>(image.size(1))}};
+  for (int c = 0; c < 3; ++c)
+    picture.planes[c] = {image[c].data(), static_cast<int>(image.stride(1))};
+  return picture;
+}
+
 /// Resizes frame i into image i, and fills the images after the last frame with zeros. The frames
 /// may differ in every way.
 ///

@@ -11,26 +11,34 @@ namespace {
 
 constexpr double kTicksInASecond = 30;
 // Standard deviations, as shares of the box's size. Those of the motion are for one tick.
-constexpr float kPlaceNoise = 1.0F / 40;
-constexpr float kSpeedNoise = 1.0F / 160;
+constexpr float kPlaceNoise = 1.0F / 80;
+constexpr float kSpeedNoise = 1.0F / 250;
 constexpr float kFirstSpeed = 1.0F / 8;
 constexpr float kCenterNoise = 0.1F;
-constexpr float kSideNoise = 0.3F;  // Whatever hides part of an object shrinks its box.
+constexpr float kSideNoise = 0.15F;  // Whatever hides part of an object shrinks its box.
 
 struct Pass {
   float buffer;  // Each box grows by this share of its size, on each side.
   float least_likeness;
 };
-constexpr Pass kNear{0.1F, 0.2F};
+constexpr Pass kNear{0.2F, 0.2F};
 constexpr Pass kWeak{0, 0.4F};
-constexpr Pass kFar{0.5F, 0.2F};
+constexpr Pass kFar{0.5F, 0.3F};
 
 // After this long unseen, a track's claim on a sighting counts half.
-constexpr double kHalfClaimSeconds = 0.25;
+constexpr double kHalfClaimSeconds = 0.5;
 // A class may flicker, so another one only counts against a pair.
 constexpr float kOtherClass = 0.8F;
 // A detector may give one object twice, in two classes.
 constexpr float kSameObject = 0.8F;
+
+// A sighting's strength runs from 0 at the start score to 1. Sure ones are paired first.
+constexpr float kSure = 0.4F;
+// A track is confirmed when its sightings' evidence adds up to 1. False ones are mostly weak, so
+// that takes eight of strength 0, or two of strength 0.6, and never longer than these ticks.
+constexpr float kLeastEvidence = 0.125F;
+constexpr float kEvidenceOfStrength = 0.625F;
+constexpr float kTicksToConfirm = 9;
 
 float square(float value) { return value * value; }
 
@@ -60,11 +68,15 @@ float overlap(const Sighting& a, const Sighting& b) {
   return width * height / (area(a) + area(b) - width * height);
 }
 
-// Of two objects that overlap, the nearer one is taller.
+// Of two objects that overlap, the nearer one is larger. Heights vary less than widths.
 float likeness(const Sighting& a, const Sighting& b) {
   const float shared = overlap(a, b);
-  const float ratio = shared > 0 ? (a.bottom - a.top) / (b.bottom - b.top) : 1;
-  return shared * std::min(ratio, 1 / ratio);
+  if (shared == 0) return 0;
+  const auto ratio = [](float one, float other) {
+    return std::min(one, other) / std::max(one, other);
+  };
+  return shared * ratio(a.bottom - a.top, b.bottom - b.top) *
+         std::sqrt(ratio(a.right - a.left, b.right - b.left));
 }
 
 }  // namespace
@@ -196,12 +208,15 @@ std::vector<int64_t> Tracker::update(const std::vector<Sighting>& sightings, dou
   for (Track& track : tracks_) track.predict(ticks);
 
   const auto is_strong = [&](const Sighting& own) { return own.score >= options.start_score; };
+  const auto strength = [&](const Sighting& own) {
+    return (own.score - options.start_score) / std::max(1 - options.start_score, 1e-3F);
+  };
   const auto is_confirmed = [](const Track& track) { return track.number >= 0; };
   const auto any = [](const auto&) { return true; };
   // The longer between two frames, the farther an object may be from where it was expected.
   const Pass far{kFar.buffer * std::sqrt(std::clamp(ticks / 3, 1.0F, 4.0F)), kFar.least_likeness};
   Round round{tracks_, sightings, seconds};
-  round.pair(kNear, is_confirmed, is_strong);
+  round.pair(kNear, is_confirmed, [&](const Sighting& own) { return strength(own) >= kSure; });
   round.pair(
       kWeak, [&](const Track& own) { return is_confirmed(own) && was_just_seen(own); }, any);
   round.pair(far, any, is_strong);
@@ -217,7 +232,11 @@ std::vector<int64_t> Tracker::update(const std::vector<Sighting>& sightings, dou
     }
     Track& track = tracks_[round.track_of[i]];
     if (!is_new) track.correct(sightings[i], seconds);
-    if (track.number < 0 && (!is_new || is_first)) track.number = next_number();
+    if (track.number < 0) {
+      const float own = kLeastEvidence + kEvidenceOfStrength * strength(sightings[i]);
+      track.evidence += std::max(own, is_new ? 0 : ticks / kTicksToConfirm);
+      if (is_first || (!is_new && track.evidence >= 1)) track.number = next_number();
+    }
     numbers[i] = track.number;
   }
   return numbers;

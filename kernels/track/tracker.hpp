@@ -28,9 +28,9 @@ inline bool has_been_lost(double seen_at, double now, double lost_seconds) {
 /// ByteTrack's two passes, over buffered overlaps as in C-BIoU, with motion in seconds.
 class Tracker {
  public:
-  /// Returns each sighting's track, or -1. A track is confirmed by its second sighting, or in the
-  /// first frame by its first, and then gets its number from `next_number`. If `seconds` goes back,
-  /// all tracks end.
+  /// Returns each sighting's track, or -1. A track is confirmed by two to eight sightings running,
+  /// the fewer the stronger they are, or in the first frame by one. It then gets its number from
+  /// `next_number`. If `seconds` goes back, all tracks end.
   std::vector<int64_t> update(const std::vector<Sighting>& sightings, double seconds,
                               const TrackOptions& options,
                               const std::function<int64_t()>& next_number);
@@ -52,6 +52,7 @@ class Tracker {
     std::array<Axis, 4> axes;  // The centre's x and y, the width and the height.
     double seen_at;
     int class_id;
+    float evidence = 0;
     int64_t number = -1;
 
     Track(const Sighting& first, double seconds);

@@ -5,14 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/geometry.hpp"
+
 namespace cudatensor {
-
-struct Point {
-  double x = 0;
-  double y = 0;
-
-  friend bool operator==(const Point& a, const Point& b) { return a.x == b.x && a.y == b.y; }
-};
 
 /// 0 inside the polygon and on its edge, and else the distance to it.
 double distance_outside(const std::vector<Point>& polygon, const Point& point);

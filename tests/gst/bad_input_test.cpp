@@ -15,13 +15,10 @@ class BadInput : public ElementTest {
  protected:
   /// Whatever reads a frame's pixels.
   std::vector<std::string> video_readers() const {
-    return {"cudaresize",
-            "cudaresize output=video",
-            "cudabatch ! cudaresize output=attach",
-            "cudatensorstats",
-            "cudaargsort",
-            "cudatensorgate",
-            "cudatensorsink location=" + temporary("out.npy")};
+    return {"cudaresize",      "cudaresize output=video",
+            "cudaoverlay",     "cudabatch ! cudaresize output=attach",
+            "cudatensorstats", "cudaargsort",
+            "cudatensorgate",  "cudatensorsink location=" + temporary("out.npy")};
   }
 
   /// Whatever reads a tensor, with rows of two.

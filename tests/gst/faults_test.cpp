@@ -124,6 +124,12 @@ TEST_P(Faults, InResizingToVideo) {
                  "out.npy");
 }
 
+TEST_P(Faults, InAMosaic) {
+  fail_each_call(
+      "cudabatch ! cudaoverlay width=32 height=16 ! video/x-raw,format=RGB ! cudatensorsink",
+      "out.npy");
+}
+
 TEST_P(Faults, InStatistics) {
   fail_each_call("cudatensorstats histogram-bins=4 sharpness=true motion=true ! cudatensorsink");
 }

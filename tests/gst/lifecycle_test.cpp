@@ -78,7 +78,7 @@ TEST_P(Lifecycle, StartsAfreshAfterNullOrReady) {
 TEST_P(Lifecycle, AnAllocationQueryAfterStoppingIsRefused) {
   const Ref caps(gst_caps_from_string(video_caps("GRAY8", 4, 4).c_str()));
   for (const char* factory : {"cudabatch", "cudaresize", "cudatensorstats", "cudaargsort",
-                              "cudatensorgate", "cudaunbatch"}) {
+                              "cudatensorgate", "cudaunbatch", "cudaoverlay"}) {
     Pipeline pipeline(concat("appsrc name=in ! ", factory, " fakesink async=false"), GetParam());
     pipeline.play().stop();
     const Ref query(gst_query_new_allocation(caps.get(), TRUE));

@@ -1,4 +1,5 @@
 subdir('detect')
+subdir('draw')
 subdir('linalg')
 subdir('reduce')
 subdir('resize')

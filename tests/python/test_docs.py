@@ -22,6 +22,8 @@ from support import TIMEOUT_SECONDS, build_folder, launch, records, run
 ROOT = Path(__file__).resolve().parents[2]
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+COUNTING = ROOT / "docs/counting.md"
+BROKER = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 CAMERA = re.compile(r"\w+://\S+")
 
 
@@ -39,8 +41,14 @@ def blocks(language, wanted):
 
 
 def pipelines(on_cameras):
+    """Those that end in a display or a broker have tests of their own."""
     return blocks(
-        "sh", lambda block: "gst-launch-1.0" in block and bool(CAMERA.search(block)) == on_cameras
+        "sh",
+        lambda block: (
+            "gst-launch-1.0" in block
+            and bool(CAMERA.search(block)) == on_cameras
+            and not re.search("autovideosink|mosquitto_pub", block)
+        ),
     )
 
 
@@ -160,7 +168,37 @@ def test_a_pipeline_reports_on_each_of_its_cameras(line):
 def test_no_pipeline_stands_where_it_is_not_run():
     written = sum(len(re.findall(r"gst-launch-1\.0 [^`]*?!", page.read_text())) for page in PAGES)
     tried = pipelines(on_cameras=False) + pipelines(on_cameras=True)
-    assert written == sum(block.values[0].count("gst-launch-1.0") for block in tried)
+    assert written == 2 + sum(block.values[0].count("gst-launch-1.0") for block in tried)
+
+
+def test_a_stand_in_for_the_live_window_gets_its_frames(models, tmp_path):
+    lay_out_models(tmp_path, models)
+    window = "fakesink sync=true num-buffers=9"
+    line = command_on(COUNTING, "autovideosink").replace("autovideosink", window)
+    with contextlib.ExitStack() as stack:
+        line = CAMERA.sub(lambda uri: stack.enter_context(black_camera_like(uri[0])), line)
+        shown = shell(f"no_proxy=127.0.0.1 G_DEBUG= {line.replace('-q', '-v', 1)}", tmp_path).stdout
+    assert "width=(int)1280, height=(int)360" in shown and "Got EOS" in shown
+
+
+@pytest.mark.skipif(not BROKER, reason="there is no mosquitto")
+def test_a_crossing_reaches_a_subscriber_through_a_broker(media, models, tmp_path):
+    shutil.copy(media / "video/people.mp4", tmp_path / "a.mp4")
+    lay_out_models(tmp_path, models)
+    (tmp_path / "zones.json").write_text(blocks_of(COUNTING, "json")[0])
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    line = command_on(COUNTING, "mosquitto_pub").replace("localhost", f"127.0.0.1 -p {port}")
+    first_visit = line.replace("a.mp4", "a.mp4 ! identity eos-after=220")
+    # With no configuration, the broker listens on the loopback address alone.
+    with running([BROKER, "-v", "-p", port], stderr=subprocess.STDOUT) as broker:
+        assert any("running" in said for said in broker.stdout)
+        with running(["mosquitto_sub", "-h", "127.0.0.1", "-p", port, "-t", "building/#"]) as own:
+            assert any("SUBACK" in said for said in broker.stdout)
+            shell(first_visit, tmp_path)
+            event = next(one for one in map(json.loads, own.stdout) if one["event"] == "crossed")
+    shown = json.loads(blocks_of(COUNTING, "json")[1])
+    assert {key: event[key] for key in shown} == shown
 
 
 def test_the_first_line_prints_what_the_readme_shows(backend, media, models, tmp_path):

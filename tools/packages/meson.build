@@ -7,6 +7,7 @@ if get_option('gstreamer').enabled()
     'gstreamer-video-1.0': 'libgstreamer-plugins-base1.0-dev',
     'libpng': 'libpng-dev',
     'nlohmann_json': 'nlohmann-json3-dev',
+    'pangoft2': 'libpango1.0-dev',
   }
   if with_cuda
     package_of += {'gl': 'libgl-dev', 'gstreamer-cuda-1.0': 'libgstreamer-plugins-bad1.0-dev'}

@@ -49,6 +49,11 @@ class Compute {
   /// Null on the CPU.
   Ref<GstContext> cuda_context() const;
 
+  /// Before READY it is not known whether there is a GPU.
+  bool may_have_cuda() const {
+    return kWithCuda && (GST_STATE(element()) == GST_STATE_NULL || cuda_context());
+  }
+
   /// Gives our CUDA context to a neighbour that asks for one.
   bool answer_context(GstQuery* query) const;
 

@@ -5,6 +5,11 @@
 
 namespace cudatensor::gst {
 
+void Filter::init_class(GstElementClass* klass) {
+  add_pad_template(klass, "sink", GST_PAD_SINK, any_stream_caps());
+  add_pad_template(klass, "src", GST_PAD_SRC, any_stream_caps());
+}
+
 Filter::Filter(const Self& self)
     : Element(self), sink_pad_(make_pad("sink")), source_pad_(make_pad("src")), input_(sink_pad_) {
   on_buffer<Filter, &Filter::chain>(sink_pad_);

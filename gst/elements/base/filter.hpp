@@ -14,6 +14,9 @@ class Filter : public Element {
  public:
   explicit Filter(const Self& self);
 
+  /// Any stream in and out, unless a subclass hides it.
+  static void init_class(GstElementClass* klass);
+
   void start() override;
 
  protected:

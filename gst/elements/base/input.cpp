@@ -59,6 +59,12 @@ std::optional<Objects> Input::objects() const {
   return objects;
 }
 
+Orientation Input::turn_of(const Objects& objects, size_t frame) const {
+  if (const std::optional<Affine>& map = objects.frames[frame].to_frame)
+    return {(*map)[0] + (*map)[1] < 0, (*map)[3] + (*map)[4] < 0, (*map)[0] == 0};
+  return frame < frames().size() ? frames()[frame].orientation : Orientation{};
+}
+
 bool Input::continues() const {
   const Cut* cut = find_cut(buffer());
   return cut != nullptr && cut->continues;

@@ -35,6 +35,9 @@ class Input {
   /// None if the buffer has no tensors of objects. Blocks until they are on the host.
   std::optional<Objects> objects() const;
 
+  /// What makes one of the objects' frames upright: as the model saw it, or else as its tag says.
+  Orientation turn_of(const Objects& objects, size_t frame) const;
+
   /// The last frame has more regions in the next buffer.
   bool continues() const;
 

@@ -60,11 +60,12 @@ void add_tally(const Tally& tally, Record& frame) {
   for (Record& entry : frame["objects"]) entry["zones"] = Record::array();
   frame["zones"] = Record::object();
   frame["lines"] = Record::object();
-  for (const auto& [name, objects] : tally.zones) {
-    frame["zones"][name] = objects.size();
-    for (const size_t place : objects) frame["objects"][place]["zones"].push_back(name);
+  for (const Tally::Zone& zone : tally.zones) {
+    frame["zones"][zone.name] = zone.objects.size();
+    for (const size_t place : zone.objects) frame["objects"][place]["zones"].push_back(zone.name);
   }
-  for (const auto& [name, in, out] : tally.lines) frame["lines"][name] = {{"in", in}, {"out", out}};
+  for (const Tally::Line& line : tally.lines)
+    frame["lines"][line.name] = {{"in", line.in}, {"out", line.out}};
 }
 
 template <class Item>

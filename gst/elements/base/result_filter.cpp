@@ -2,15 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "gst/core/caps.hpp"
 #include "tensor/copy.hpp"
 
 namespace cudatensor::gst {
-
-void ResultFilter::init_class(GstElementClass* klass) {
-  add_pad_template(klass, "sink", GST_PAD_SINK, any_stream_caps());
-  add_pad_template(klass, "src", GST_PAD_SRC, any_stream_caps());
-}
 
 ResultFilter::ResultFilter(const Self& self)
     : ComputeFilter(self), messages_([this](Record& record) { post_result(element(), record); }) {}

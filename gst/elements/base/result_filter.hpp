@@ -12,8 +12,6 @@ class ResultFilter : public ComputeFilter {
  public:
   explicit ResultFilter(const Self& self);
 
-  static void init_class(GstElementClass* klass);
-
   void stop() override;
 
  protected:

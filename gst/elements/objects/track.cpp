@@ -1,6 +1,5 @@
 #include <atomic>
 
-#include "gst/core/caps.hpp"
 #include "gst/core/meta.hpp"
 #include "gst/core/regions.hpp"
 #include "gst/elements/base/filter.hpp"
@@ -55,11 +54,6 @@ class Track final : public Filter, public Configured<TrackSettings> {
   static constexpr Description kDescription{
       "cudatrack", "GstCudaTrack", "Object tracker", "Filter/Analyzer/Video",
       "Follows each source's objects from frame to frame, and gives each the number of its track"};
-
-  static void init_class(GstElementClass* klass) {
-    add_pad_template(klass, "sink", GST_PAD_SINK, any_stream_caps());
-    add_pad_template(klass, "src", GST_PAD_SRC, any_stream_caps());
-  }
 
   using Filter::Filter;
 

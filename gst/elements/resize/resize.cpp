@@ -196,10 +196,7 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
     if (output == Output::attach) return Filter::caps_of(pad);
     if (pad == sink_pad_) return Ref(gst_pad_get_pad_template_caps(pad));
     if (output == Output::tensor) return any_tensor_caps();
-    // Before READY it is not known whether there is a GPU.
-    const bool may_have_cuda =
-        kWithCuda && (GST_STATE(element()) == GST_STATE_NULL || compute().cuda_context());
-    Ref<GstCaps> video = writable_video_caps(may_have_cuda);
+    Ref<GstCaps> video = writable_video_caps(compute().may_have_cuda());
     if (output == Output::video) return video;
     return join(
         {any_tensor_caps(), video, settings()->rois ? any_stream_caps() : any_batch_caps()});

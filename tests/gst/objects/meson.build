@@ -1,4 +1,4 @@
-objects_sources = files('identity_test.cpp', 'models_test.cpp', 'objects_test.cpp', 'regions_test.cpp')
+objects_sources = files('identity_test.cpp', 'models_test.cpp', 'objects_test.cpp', 'overlay_test.cpp', 'regions_test.cpp')
 if analytics_dep.found()
   objects_sources += files('detections_test.cpp')
 endif

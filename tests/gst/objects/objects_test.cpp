@@ -201,6 +201,23 @@ TEST_P(Objects, AreExportedAsRegionMetasOnlyOnRequest) {
   }
 }
 
+TEST_P(Objects, AreExportedWithTheirTracks) {
+  for (const std::string& elements : {single + " ! cudatrack export-meta=true",
+                                      batched + " ! cudatrack export-meta=true ! cudaunbatch"}) {
+    pipeline = start(elements);
+    on_buffer(*pipeline, "model", set_two);
+    pipeline->push(small, ramp());
+    pipeline->end();
+    const Buffer frame = pipeline->pull();
+    auto* best = gst_buffer_get_video_region_of_interest_meta_id(frame.get(), 0);
+    ASSERT_NE(best, nullptr);
+    gint64 track = 0;
+    gst_structure_get_int64(gst_video_region_of_interest_meta_get_param(best, "detection"), "track",
+                            &track);
+    EXPECT_EQ(track, 1);
+  }
+}
+
 TEST_P(Objects, WrongOnesAreNamedAndChangeNothing) {
   const Buffer frame = ramp();
   set_two(frame.get());

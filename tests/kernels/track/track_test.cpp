@@ -67,6 +67,16 @@ TEST_F(Tracks, ANewcomerIsConfirmedByItsSecondSightingAndAFlashNever) {
   EXPECT_THAT(at(0.3, {walker(600)}), ElementsAre(-1));
 }
 
+TEST_F(Tracks, ADoubtfulNewcomerTakesLongerButNeverMuchOverAThirdOfASecond) {
+  at(0, {});
+  for (int i = 1; i <= 8; ++i) {
+    EXPECT_THAT(at(i / 30.0, {walker(0, 0.5F), walker(300, 0.65F)}),
+                ElementsAre(i < 8 ? -1 : 2, i < 4 ? -1 : 1));
+  }
+  EXPECT_THAT(at(1, {walker(600, 0.5F)}), ElementsAre(-1));
+  EXPECT_THAT(at(1.3, {walker(600, 0.5F)}), ElementsAre(3));
+}
+
 TEST_F(Tracks, TwoWhoPassEachOtherKeepTheirNumbersAtAnyRate) {
   for (const double step : {1.0 / 60, 0.1, 0.2}) {
     tracker_ = {};

@@ -1,10 +1,12 @@
 """cudatrack and cudazones, on objects that the test moves about, and on a clip of people."""
 
 import collections
+import itertools
 import json
 import logging
 
 import pytest
+from camera import Camera
 from networks import complaint, flat, on
 from support import records
 
@@ -226,3 +228,32 @@ def test_six_people_come_to_the_table_and_leave_by_the_door(
         )
     kinds = ("entered", None), ("exited", None), ("crossed", "out")
     assert seen == {(source, *kind): 6 for source in range(copies) for kind in kinds}
+
+
+def test_counts_survive_a_reconnection(zones, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    way = itertools.cycle([20, 26, 32, 38, 44, 38, 32, 26])
+
+    def detect(batch):
+        x = next(way)
+        batch.set_objects(0, [[x - 18, 4, x + 18, 60]], [0.9], [0])
+
+    path = zones(lines=[{"name": "door", "from": [32, 0], "to": [32, 64]}])
+    with (
+        Camera() as camera,
+        Pipeline(
+            f"cudaurisrc uri={camera.uri} ! cudabatch backend=cpu ! cudaresize name=r backend=cpu"
+            f" ! cudatrack ! cudazones location={path}"
+            f" ! cudatensorsink location={path.with_name('lines')}"
+        ) as pipeline,
+    ):
+        pipeline.on_batch("r", detect)
+        events = (event.event for event in pipeline.events())
+        assert "crossed" in events and "crossed" in events
+        camera.is_on.clear()
+        assert "disconnected" in events
+        camera.is_on.set()
+        assert "connected" in events and "crossed" in events and "crossed" in events
+    counts = [line["lines"]["door"] for line in records(path.with_name("lines").read_text())]
+    totals = [count["in"] + count["out"] for count in counts]
+    assert totals == sorted(totals) and totals[-1] >= 3

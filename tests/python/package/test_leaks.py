@@ -79,6 +79,36 @@ def test_l8_a_consumer_that_takes_nothing(backend):
     """)
 
 
+def test_a_million_tracks_come_and_go(tmp_path):
+    """Each is seen in two frames, on either side of a line and within a zone."""
+    (tmp_path / "zones.json").write_text(
+        '{"zones": [{"name": "all", "polygon": [[0,0], [99,0], [99,9999], [0,9999]]}],'
+        ' "lines": [{"name": "door", "from": [50,0], "to": [50,9999]}]}'
+    )
+    assert_flat(f"""
+        import numpy as np
+        rows = 40 * np.arange(100)[:, None] * [0, 1, 0, 1]
+        ways = [rows + [x, 0, x + 40, 20] for x in (25, 35)] + 2 * [rows[:0]]
+
+        def detect(batch):
+            boxes = ways[batch.slots[0].frame % 4]
+            batch.set_objects(0, boxes, np.ones(len(boxes)), np.zeros(len(boxes)))
+
+        with Pipeline(
+            "videotestsrc ! video/x-raw,width=8,height=8 ! cudaresize backend=cpu name=r"
+            " ! cudatrack lost-seconds=0.05 ! cudazones location={tmp_path}/zones.json ! appsink"
+        ) as pipeline:
+            pipeline.on_batch("r", detect)
+            for frame, batch in enumerate(pipeline):
+                if frame == 8000:
+                    before = usage()
+                if frame == 40_001:
+                    break
+            assert batch.objects[0][-1].track == 1_000_100
+            print_growth_since(before)
+    """)
+
+
 def test_a_source_that_is_refused():
     assert_flat("""
         with Pipeline("cudabatch backend=cpu ! fakesink") as pipeline:

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "gst/core/caps.hpp"
 #include "gst/elements/analyze/gate/state.hpp"
 #include "gst/elements/base/events.hpp"
 #include "gst/elements/base/filter.hpp"
@@ -90,11 +89,6 @@ class Gate final : public Filter, public Configured<GateSettings> {
       "cudatensorgate", "GstCudaTensorGate", "Tensor gate", "Filter/Analyzer/Video",
       "Posts an event when one of a source's results has stayed within a range, and when it has "
       "left it again; can drop the buffers in between"};
-
-  static void init_class(GstElementClass* klass) {
-    add_pad_template(klass, "sink", GST_PAD_SINK, any_stream_caps());
-    add_pad_template(klass, "src", GST_PAD_SRC, any_stream_caps());
-  }
 
   using Filter::Filter;
 

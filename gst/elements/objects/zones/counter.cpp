@@ -13,21 +13,22 @@ struct Standing {
   double margin;
 };
 
-// In the pixels of the picture on which the zones were drawn.
+// Of the picture on which the zones were drawn.
+Point extent_of(const ZoneFile& file, const Slot& frame, const Orientation& turn) {
+  const Size size = frame.size.value_or(Size{1, 1});
+  const Point stored{1.0 * size.width, 1.0 * size.height};
+  return file.size.value_or(turn.transpose ? Point{stored.y, stored.x} : stored);
+}
+
+std::vector<Point> in_shares(std::vector<Point> points, const Point& extent) {
+  for (Point& point : points) point = {point.x / extent.x, point.y / extent.y};
+  return points;
+}
+
+// In that picture's pixels.
 Standing standing_of(Box box, const Slot& frame, const Orientation& turn,
                      const ZoneCounter::Rules& rules) {
-  if (frame.size) {
-    Point size{1.0 * frame.size->width, 1.0 * frame.size->height};
-    if (turn.mirror_x) box = {size.x - box.right, box.top, size.x - box.left, box.bottom};
-    if (turn.mirror_y) box = {box.left, size.y - box.bottom, box.right, size.y - box.top};
-    if (turn.transpose) {
-      box = {box.top, box.left, box.bottom, box.right};
-      size = {size.y, size.x};
-    }
-    const auto [width, height] = rules.file->size.value_or(size);
-    box = {box.left * width / size.x, box.top * height / size.y, box.right * width / size.x,
-           box.bottom * height / size.y};
-  }
+  if (frame.size) box = box.upright(*frame.size, turn, extent_of(*rules.file, frame, turn));
   const double y = rules.anchor == Anchor::bottom ? box.bottom : (box.top + box.bottom) / 2;
   return {{(box.left + box.right) / 2, y},
           kWavering * std::min(box.right - box.left, box.bottom - box.top)};
@@ -63,11 +64,12 @@ Tally ZoneCounter::follow(const Objects& objects, size_t frame, const Orientatio
   if (file_ != rules.file) adopt(rules.file, events);
 
   Tally tally{frame_};
+  const Point extent = extent_of(*file_, frame_, turn);
   std::vector<const ZoneEntry*> zones;
   for (const ZoneEntry& zone : file_->zones) {
     if (!zone.is_for(frame_)) continue;
     zones.push_back(&zone);
-    tally.zones.push_back({*zone.name});
+    tally.zones.push_back({*zone.name, in_shares(zone.points, extent)});
   }
   for (size_t i = 0; i < objects.lists[frame].size(); ++i) {
     const Object& object = objects.lists[frame][i];
@@ -104,8 +106,9 @@ Tally ZoneCounter::follow(const Objects& objects, size_t frame, const Orientatio
     }
   }
   for (const ZoneEntry& line : file_->lines) {
-    if (line.is_for(frame_))
-      tally.lines.push_back({*line.name, totals_[*line.name].in, totals_[*line.name].out});
+    if (!line.is_for(frame_)) continue;
+    const Tally::Line& total = totals_[*line.name];
+    tally.lines.push_back({*line.name, total.in, total.out, in_shares(line.points, extent)});
   }
   return tally;
 }

@@ -1,4 +1,3 @@
-#include "gst/core/caps.hpp"
 #include "gst/core/meta.hpp"
 #include "gst/elements/base/filter.hpp"
 #include "gst/elements/base/per_source.hpp"
@@ -28,23 +27,11 @@ struct ZonesSettings {
   }
 };
 
-// As the model saw the frame, or else as its tag says.
-Orientation turn_of(const Input& input, const Objects& objects, size_t frame) {
-  if (const std::optional<Affine>& map = objects.frames[frame].to_frame)
-    return {(*map)[0] + (*map)[1] < 0, (*map)[3] + (*map)[4] < 0, (*map)[0] == 0};
-  return frame < input.frames().size() ? input.frames()[frame].orientation : Orientation{};
-}
-
 class Zones final : public Filter, public Configured<ZonesSettings> {
  public:
   static constexpr Description kDescription{
       "cudazones", "GstCudaZones", "Zone and line counter", "Filter/Analyzer/Video",
       "Counts the tracks that are in zones and that cross lines, and posts an event for each"};
-
-  static void init_class(GstElementClass* klass) {
-    add_pad_template(klass, "sink", GST_PAD_SINK, any_stream_caps());
-    add_pad_template(klass, "src", GST_PAD_SRC, any_stream_caps());
-  }
 
   using Filter::Filter;
 
@@ -85,7 +72,7 @@ class Zones final : public Filter, public Configured<ZonesSettings> {
       const Slot& frame = objects->frames[i];
       ZoneCounter& counter =
           state_.sources.of(frame, [&](ZoneCounter&& earlier) { earlier.end_tracks(events); });
-      tallies.push_back(counter.follow(*objects, i, turn_of(input, *objects, i), rules, events));
+      tallies.push_back(counter.follow(*objects, i, input.turn_of(*objects, i), rules, events));
       auto counted = tallies.back().zones.begin();
       for (size_t z = 0; z < zones.size(); ++z) {
         if (zones[z].is_for(frame))

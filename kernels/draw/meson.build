@@ -1,0 +1,1 @@
+kernels += {'draw': {'host': files('draw.cpp'), 'cuda': files('cuda.cu')}}

@@ -1,0 +1,1 @@
+suites += {'draw': {'sources': files('draw_test.cpp')}}
