@@ -17,7 +17,6 @@ PangoLayout* make_layout() {
   PangoLayout* layout = pango_layout_new(context);
   g_object_unref(context);
   g_object_unref(fonts);
-  pango_layout_set_single_paragraph_mode(layout, TRUE);
   pango_layout_set_ellipsize(layout, PANGO_ELLIPSIZE_END);
   return layout;
 }
@@ -31,7 +30,7 @@ Lettering::Lettering(GstElement* element, const Stream& stream)
 
 Stencil Lettering::of(const std::string& text, int pixels) {
   const auto [entry, is_new] = stencils_.try_emplace({pixels, text});
-  if (is_new) entry->second = set(take_string(g_utf8_make_valid(text.c_str(), -1)), pixels);
+  if (is_new) entry->second = set(printable(text), pixels);
   return entry->second;
 }
 
