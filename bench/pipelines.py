@@ -74,11 +74,13 @@ class Workload:
     def batch_size(self) -> int:
         return self.streams * self.depth
 
+    def clip(self) -> Path:
+        whole = clip_in(self.folder)
+        return start_of(whole, self.frames) if self.frames < CLIP_FRAMES else whole
+
     def source(self) -> str:
         if self.family == "decoded":
-            clip = clip_in(self.folder)
-            location = start_of(clip, self.frames) if self.frames < CLIP_FRAMES else clip
-            return f'filesrc location="{location}" ! h264parse ! nvh264dec ! {ON_CARD}'
+            return f'filesrc location="{self.clip()}" ! h264parse ! nvh264dec ! {ON_CARD}'
         upload = f" ! cudaupload ! {ON_CARD}" if self.family == "on_card" else ""
         no_pool = " ! identity drop-allocation=true" if self.pageable else ""
         return f"{PICTURE}{upload}{no_pool} ! imagefreeze num-buffers={self.frames}"
@@ -102,7 +104,9 @@ class Workload:
             chain += f" ! cudaargsort {on} axis=1 flatten=true order=descending k=5"
         else:
             chain += " dtype=uint8"
+        source = f'cudaurisrc uri="{self.clip()}"' if self.family == "decoded" else self.source()
         if self.streams == 1:
-            return f"{self.source()} ! {chain} ! {sink}"
+            return f"{source} ! {chain} ! {sink}"
         batch = f"cudabatch name=b {on} batch-size={self.batch_size} max-queue={self.max_queue}"
-        return f"{batch} ! {chain} ! {sink} " + self.sources_alone(lambda i: f"b.sink_{i}")
+        branches = " ".join(f"{source} ! b.sink_{i}" for i in range(self.streams))
+        return f"{batch} ! {chain} ! {sink} {branches}"

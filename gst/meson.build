@@ -13,6 +13,7 @@ endif
 
 subdir('core')
 subdir('api')
+subdir('media')
 subdir('elements')
 subdir('tools')
 if get_option('python').enabled()

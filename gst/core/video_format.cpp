@@ -83,6 +83,9 @@ ColorSpace describe_color(const GstVideoInfo& info) {
                     (range == GST_VIDEO_COLOR_RANGE_UNKNOWN && !GST_VIDEO_INFO_IS_YUV(&info)),
       .cosited_x = (info.chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED) != 0,
       .cosited_y = (info.chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED) != 0};
+  if (info.colorimetry.transfer == GST_VIDEO_TRANSFER_ARIB_STD_B67) color.transfer = Transfer::hlg;
+  if (info.colorimetry.transfer == GST_VIDEO_TRANSFER_SMPTE2084) color.transfer = Transfer::pq;
+  color.has_wide_gamut = info.colorimetry.primaries != GST_VIDEO_COLOR_PRIMARIES_BT709;
   gst_video_color_matrix_get_Kr_Kb(info.colorimetry.matrix, &color.kr, &color.kb);
   return color;
 }

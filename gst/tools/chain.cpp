@@ -25,11 +25,6 @@ Chain& chain_of(GstPad* pad) { return *static_cast<Chain*>(gst_pad_get_element_p
 
 }  // namespace
 
-std::optional<Orientation> tagged_orientation(GstTagList* tags) {
-  GstVideoOrientationMethod method{};
-  return gst_video_orientation_from_tag(tags, &method) ? orientation_of(method) : std::nullopt;
-}
-
 Chain::Chain(const std::string& description)
     : bin_(make_bin(description)),
       bus_(gst_bus_new()),
@@ -84,10 +79,12 @@ std::optional<Chain::Output> Chain::push(Ref<GstBuffer> buffer) {
 Chain::Output Chain::convert(GstCaps* caps, Ref<GstBuffer> buffer) {
   start(caps);
   gst_pad_push(inlet_.get(), buffer.release());
-  if (!first_) gst_pad_push_event(inlet_.get(), gst_event_new_eos());
+  if (!first_) end();
   if (!first_) fail("no picture comes out of it");
   return *first_;
 }
+
+void Chain::end() { gst_pad_push_event(inlet_.get(), gst_event_new_eos()); }
 
 std::optional<std::string> Chain::take_warning() {
   const Ref message(gst_bus_pop_filtered(bus_.get(), GST_MESSAGE_WARNING));
@@ -98,18 +95,14 @@ std::optional<std::string> Chain::take_warning() {
 }
 
 void Chain::collect(Ref<GstBuffer> buffer) {
-  if (!first_) first_ = {std::move(buffer), next_.caps, next_.orientation};
+  if (!first_) first_ = {std::move(buffer), caps_};
 }
 
 void Chain::follow(const Ref<GstEvent>& event) {
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_CAPS) {
     GstCaps* caps = nullptr;
     gst_event_parse_caps(event.get(), &caps);
-    next_.caps = Ref<GstCaps>::share(caps);
-  } else if (GST_EVENT_TYPE(event.get()) == GST_EVENT_TAG) {
-    GstTagList* tags = nullptr;
-    gst_event_parse_tag(event.get(), &tags);
-    next_.orientation = tagged_orientation(tags).value_or(next_.orientation);
+    caps_ = Ref<GstCaps>::share(caps);
   }
 }
 
@@ -119,10 +112,7 @@ void Chain::fail(const char* last_resort) {
   g_autoptr(GError) error = nullptr;
   gst_message_parse_error(message.get(), &error, nullptr);
   if (error->domain != GST_STREAM_ERROR) throw Error(error->message);
-  if (error->code != GST_STREAM_ERROR_DECODE && error->code != GST_STREAM_ERROR_WRONG_TYPE)
-    throw InvalidArgument(error->message);
-  throw InvalidArgument(
-      concat("it is truncated, damaged or of a rare variant (", error->message, ')'));
+  throw InvalidArgument(error->message);
 }
 
 }  // namespace cudatensor::gst

@@ -4,12 +4,8 @@
 #include <string>
 
 #include "gst/core/ref.hpp"
-#include "gst/core/video_format.hpp"
 
 namespace cudatensor::gst {
-
-/// None if the tags do not give one.
-std::optional<Orientation> tagged_orientation(GstTagList* tags);
 
 /// Elements that run on the caller's thread, so that a buffer goes through them like a call. Their
 /// errors are thrown: InvalidArgument if the data is at fault, and otherwise Error.
@@ -18,7 +14,6 @@ class Chain {
   struct Output {
     Ref<GstBuffer> buffer;
     Ref<GstCaps> caps;
-    Orientation orientation;
   };
 
   /// `description` is in the syntax of gst-launch-1.0, and has no queue.
@@ -38,6 +33,8 @@ class Chain {
   /// The first buffer that comes out of a stream that consists of this one.
   Output convert(GstCaps* caps, Ref<GstBuffer> buffer);
 
+  void end();
+
   /// The oldest warning that has not been taken.
   std::optional<std::string> take_warning();
 
@@ -50,7 +47,7 @@ class Chain {
   Ref<GstBus> bus_;
   Ref<GstPad> inlet_;
   Ref<GstPad> outlet_;
-  Output next_;
+  Ref<GstCaps> caps_;
   std::optional<Output> first_;
 };
 

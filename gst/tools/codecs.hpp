@@ -1,10 +1,10 @@
-// Picture files, through GStreamer's codecs and libpng. Any thread may call these.
+// The names of picture files, and writing them through GStreamer's encoders. Any thread may call
+// these.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "gst/core/video_frame.hpp"
 #include "tensor/any_tensor.hpp"
 
 namespace cudatensor::gst {
@@ -19,10 +19,6 @@ bool is_picture_name(const std::string& path);
 
 /// None if the name is not that of a kind of picture that can be written.
 std::optional<Encoding> encoding_for(const std::string& path);
-
-/// The file's first picture, with its orientation. The kind of file is told from its contents.
-/// Throws with the cause, and leaves it to the caller to name the file.
-VideoFrame decode(const std::string& path);
 
 /// The bytes of a file. `pixels` is dense uint8 [H,W,C] on the host, in RGB or gray.
 std::string encode(const AnyConstTensor& pixels, Encoding encoding, int jpeg_quality);

@@ -1,6 +1,9 @@
 #include "gst/tools/destination.hpp"
 
+#include <fcntl.h>
+
 #include <filesystem>
+#include <iomanip>
 
 #include "gst/core/caps.hpp"
 #include "gst/core/meta.hpp"
@@ -8,6 +11,7 @@
 #include "gst/tools/codecs.hpp"
 #include "gst/tools/parallel.hpp"
 #include "gst/tools/result_paths.hpp"
+#include "tensor/output_file.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -21,16 +25,26 @@ void make_folder_of(const std::filesystem::path& file) {
 }
 
 // By way of a temporary file, so that the name never stands for half a picture.
-void write_whole(const std::string& path, const std::string& bytes) {
-  g_autoptr(GError) error = nullptr;
-  if (!g_file_set_contents(path.c_str(), bytes.data(), std::ssize(bytes), &error))
-    throw FileError(concat("cannot write ", path, ": ", error->message));
+void write_whole(const std::filesystem::path& path, const std::string& bytes) {
+  std::string temporary = path.parent_path() / ".cudatensor-XXXXXX";
+  std::error_code cause;
+  try {
+    OutputFile(path, g_mkstemp_full(temporary.data(), O_WRONLY | O_CLOEXEC, 0666)).append(bytes);
+    std::filesystem::rename(temporary, path, cause);
+    if (cause) throw FileError(concat("cannot write ", path.string(), ": ", cause.message()));
+  } catch (const FileError&) {
+    std::filesystem::remove(temporary, cause);
+    throw;
+  }
 }
 
 class Pictures final : public Destination {
  public:
   Pictures(const Settings& settings, const Inputs& inputs, const Console& console)
-      : paths_(result_paths(inputs.pictures(), settings)),
+      : inputs_(inputs),
+        is_one_file_(!std::filesystem::is_directory(settings.output) &&
+                     is_picture_name(settings.output)),
+        paths_(result_paths(inputs.pictures(), settings)),
         quality_(settings.quality),
         console_(console) {
     for (const ResultPath& result : paths_) inputs.protect_from(result.path);
@@ -42,16 +56,34 @@ class Pictures final : public Destination {
     auto files = in_parallel(slots.size(), [&](size_t i) {
       return encode(pixels[i], paths_[slots[i].frame].encoding, quality_);
     });
-    make_folder_of(paths_.front().path);
     for (size_t i = 0; i < slots.size(); ++i) {
-      const auto& [path, encoding, is_numbered] = paths_[slots[i].frame];
+      if (slots[i].frame != std::exchange(file_, slots[i].frame)) frames_ = 0;
+      const ResultPath& result = paths_[file_];
+      const std::string path = slots[i].position ? path_of_frame(result.path) : result.path;
+      make_folder_of(path);
       write_whole(path, files[i].get());
-      if (is_numbered) console_.say(*slots[i].name, ": its name is taken, so it is now ", path);
+      if (frames_++ == 0 && result.is_numbered)
+        console_.say(*slots[i].name, ": its name is taken, so it is now ", path);
     }
   }
 
  private:
+  // A video's frames go into a folder of its name.
+  std::string path_of_frame(const std::filesystem::path& picture) const {
+    require(!is_one_file_, "the input is a video, and ", picture.string(),
+            " holds one picture; give a folder or a .npy file");
+    std::string path =
+        picture.parent_path() / picture.stem() /
+        concat(std::setfill('0'), std::setw(6), frames_, picture.extension().string());
+    inputs_.protect_from(path);
+    return path;
+  }
+
+  const Inputs& inputs_;
+  bool is_one_file_;
   std::vector<ResultPath> paths_;
+  int64_t file_ = -1;
+  int64_t frames_ = 0;  // Of that file.
   int quality_;
   const Console& console_;
 };
@@ -64,18 +96,19 @@ class SinkFile {
     g_object_set(chain_.element("sink").get(), "location", path.c_str(), nullptr);
   }
 
-  void write(const SharedTensor& images) {
-    if (!std::exchange(is_open_, true)) {
-      make_folder_of(path_);
-      chain_.start(tensor_caps(images.type).get());
-    }
-    chain_.push(make_tensor_buffer(images));
+  const std::string& path() const { return path_; }
+
+  void open(const TensorType& type) {
+    make_folder_of(path_);
+    chain_.start(tensor_caps(type).get());
   }
+
+  void write(const SharedTensor& images) { chain_.push(make_tensor_buffer(images)); }
+  void close() { chain_.end(); }
 
  private:
   std::string path_;
   Chain chain_{"cudatensorsink name=sink async=false"};
-  bool is_open_ = false;
 };
 
 class Array final : public Destination {
@@ -84,13 +117,28 @@ class Array final : public Destination {
       : rows_(path, inputs), records_(path + ".jsonl", inputs) {}
 
   void write(const SharedTensor& images) override {
-    rows_.write(images);
-    records_.write(images);
+    if (!whole_) {
+      rows_.open(images.type);
+      records_.open(images.type);
+      whole_ = 0;
+    }
+    // The lines come first, as they are easy to take back.
+    std::error_code ignored;
+    try {
+      records_.write(images);
+      rows_.write(images);
+      whole_ = std::filesystem::file_size(records_.path(), ignored);
+    } catch (const Error&) {
+      std::filesystem::resize_file(records_.path(), *whole_, ignored);
+      rows_.close();
+      throw;
+    }
   }
 
  private:
   SinkFile rows_;
   SinkFile records_;
+  std::optional<uintmax_t> whole_;  // The bytes of the lines whose rows are written.
 };
 
 }  // namespace

@@ -1,7 +1,10 @@
 #include "gst/tools/result_paths.hpp"
 
+#include <climits>
 #include <filesystem>
 #include <unordered_map>
+
+#include "gst/core/ref.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -13,11 +16,20 @@ Encoding required_encoding(const std::string& path) {
   throw InvalidArgument(concat("cannot write ", path, ": the name must end in .jpg or .png"));
 }
 
+// The stem gives way, by whole characters, where the name would be too long for a file system.
+fs::path fitting_name(std::string stem, const std::string& ending) {
+  if (stem.size() + ending.size() > NAME_MAX) {
+    const char* end = g_utf8_find_prev_char(stem.c_str(), &stem[NAME_MAX - ending.size() + 1]);
+    stem.resize(end != nullptr ? end - stem.c_str() : 1);
+  }
+  return stem + ending;
+}
+
 fs::path natural_name(const std::string& picture, const std::string& format) {
   fs::path name = fs::path(picture).filename();
   if (name.empty()) name = "unnamed";  // A list may name a folder.
-  if (!format.empty()) return name.replace_extension(format);
-  return encoding_for(name) ? name : name.replace_extension("png");
+  if (format.empty() && encoding_for(name)) return name;
+  return fitting_name(name.stem(), '.' + (format.empty() ? "png" : format));
 }
 
 // Memory cards and shared drives do not tell upper case from lower.
@@ -38,7 +50,7 @@ std::vector<ResultPath> paths_in_folder(const std::vector<std::string>& pictures
       number = 1;
     } else {
       do {
-        name = concat(natural.stem().string(), '-', ++number, natural.extension().string());
+        name = fitting_name(natural.stem(), concat('-', ++number, natural.extension().string()));
       } while (uses.contains(folded(name)));
     }
     paths.push_back({folder / name, required_encoding(name), name != natural});

@@ -1,8 +1,8 @@
 // Plain loops over the shared arithmetic. Highway compiles them for each instruction set, and picks
 // one at run time. No loop's stores can alias its constants: they are restricted, or those are
 // copies.
-#include "kernels/resize/color.hpp"
 #include "kernels/resize/cpu.hpp"
+#include "kernels/resize/tone_map.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/resize/cpu_store.cpp"
@@ -38,6 +38,12 @@ void color_row(const FramePlan* plan, const Target& target, const Row row, int y
   float* HWY_RESTRICT third = row.channels[2];
   for (int x = begin; x < end; ++x) {
     const Triple color = convert(matrix, {first[x], second[x], third[x]});
+    first[x] = color[0];
+    second[x] = color[1];
+    third[x] = color[2];
+  }
+  for (int x = begin; x < end && plan->tones.transfer != Transfer::sdr; ++x) {
+    const Triple color = map_tones(plan->tones, {first[x], second[x], third[x]});
     first[x] = color[0];
     second[x] = color[1];
     third[x] = color[2];

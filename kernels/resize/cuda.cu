@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiproce
   const FramePlan& plan = arguments.frames.template fetch<Tuning::kThreads>(blockIdx.z);
   const Tile tile({Tuning::kWidth, arguments.layout.size.height},
                   has_frame ? plan.content : Rect{});
-  const Canvas canvas(canvas_memory, arguments.layout, arguments.target);
+  const Canvas canvas(canvas_memory, arguments.layout, arguments.target, Tuning::kMapsTones);
   if (tile.has_picture()) sampler.paint(canvas, tile, plan, arguments.filter);
   canvas.paint_background<Tuning::kWidth, Tuning::kThreads>(tile, has_frame);
   __syncthreads();
@@ -149,11 +149,22 @@ void launch_windows(Arguments<Batch>& arguments, const Stream& stream) {
       : launch_tiles<WindowSampler<Tuning, Method::bilinear>, Tuning>(arguments, stream);
 }
 
+void launch_with_tones(Arguments<Batch>& arguments, const Stream& stream) {
+  using Pairs = ForTones<PairTuning>;
+  using Cubic = ForTones<CubicTuning>;
+  if (arguments.filter.antialias) return launch_windows<ForTones<WindowTuning>>(arguments, stream);
+  has_pairs(arguments.filter) ? launch_tiles<GatherSampler<Pairs, false>, Pairs>(arguments, stream)
+                              : launch_tiles<GatherSampler<Cubic, false>, Cubic>(arguments, stream);
+}
+
 }  // namespace
 
 void run_on_cuda(const Plan& plan, const Stream& stream) {
   const DeviceScope scope(stream.device());
-  if (plan.frames.size() == 1 && has_pairs(plan.filter)) {
+  const bool maps_tones =
+      std::any_of(plan.frames.begin(), plan.frames.end(),
+                  [](const FramePlan& frame) { return frame.tones.transfer != Transfer::sdr; });
+  if (plan.frames.size() == 1 && has_pairs(plan.filter) && !maps_tones) {
     Arguments<LoneFrame> arguments{plan.target, plan.filter, {}, {plan.frames[0]}};
     return launch_gather<PairTuning>(arguments, plan, stream);
   }
@@ -166,7 +177,9 @@ void run_on_cuda(const Plan& plan, const Stream& stream) {
   }
 
   const Size window_tile{WindowTuning::kWidth, WindowTuning::kMaxHeight};
-  if (has_pairs(plan.filter)) {
+  if (maps_tones) {
+    launch_with_tones(arguments, stream);
+  } else if (has_pairs(plan.filter)) {
     launch_gather<PairTuning>(arguments, plan, stream);
   } else if (!plan.filter.antialias) {
     launch_gather<CubicTuning>(arguments, plan, stream);

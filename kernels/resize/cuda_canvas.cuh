@@ -2,8 +2,8 @@
 // in the order that suits the picture, and the block then copies them out in wide, whole runs.
 #pragma once
 
-#include "kernels/resize/color.hpp"
 #include "kernels/resize/cuda_tile.cuh"
+#include "kernels/resize/tone_map.hpp"
 
 namespace cudatensor::resizing {
 
@@ -61,15 +61,17 @@ struct CanvasLayout {
 
 class Canvas {
  public:
-  __device__ Canvas(uint8_t* memory, const CanvasLayout& layout, const Target& target)
-      : memory_(memory), layout_(layout), target_(target) {}
+  /// `maps_tones` is a constant, so that the other kernels have none of that code.
+  __device__ Canvas(uint8_t* memory, const CanvasLayout& layout, const Target& target,
+                    bool maps_tones)
+      : memory_(memory), layout_(layout), target_(target), maps_tones_(maps_tones) {}
 
   /// Paints one of the picture's columns. It may run on into the tile's padding.
   class Brush {
    public:
     __device__ Brush(const Canvas& canvas, const FramePlan& plan, int column)
         : canvas_(canvas),
-          to_rgb_(plan.to_rgb),
+          plan_(plan),
           top_(plan.transpose ? canvas.at(0, column) : canvas.at(column, 0)),
           row_bytes_(plan.transpose ? canvas.layout_.pixel_bytes : canvas.layout_.pitch) {}
 
@@ -78,7 +80,11 @@ class Canvas {
     __device__ void paint(int first_row, const Triple (&samples)[N]) const {
       Triple colors[N];
 #pragma unroll
-      for (int i = 0; i < N; ++i) colors[i] = convert(to_rgb_, samples[i]);
+      for (int i = 0; i < N; ++i) colors[i] = convert(plan_.to_rgb, samples[i]);
+      if (canvas_.maps_tones_ && plan_.tones.transfer != Transfer::sdr) {
+#pragma unroll
+        for (Triple& color : colors) color = tone_mapped(plan_.tones, color);
+      }
       if (canvas_.target_.channels == 1) {
         for (Triple& color : colors) color = gray_of(color);
       }
@@ -93,7 +99,7 @@ class Canvas {
 
    private:
     const Canvas& canvas_;
-    const ColorMatrix& to_rgb_;
+    const FramePlan& plan_;
     uint8_t* top_;
     int row_bytes_;
   };
@@ -138,6 +144,11 @@ class Canvas {
   struct Pixel {
     Item items[3];
   };
+
+  // It is long, and a kernel paints in many places.
+  static __device__ __noinline__ Triple tone_mapped(ToneMap map, Triple color) {
+    return map_tones(map, color);
+  }
 
   // Gray is painted three times over in one place, so that it needs no code of its own.
   static __device__ Triple gray_of(const Triple& rgb) { return {luma(rgb), luma(rgb), luma(rgb)}; }
@@ -231,6 +242,7 @@ class Canvas {
   uint8_t* memory_;
   const CanvasLayout& layout_;
   const Target& target_;
+  bool maps_tones_;
 };
 
 }  // namespace cudatensor::resizing

@@ -9,6 +9,13 @@ namespace cudatensor::resizing {
 struct TileTuning {
   static constexpr int kMaxSharedBytes = 14 << 10;
   static constexpr int kMinBlocks = 8;
+  static constexpr bool kMapsTones = false;
+};
+
+template <class Tuning>
+struct ForTones : Tuning {
+  static constexpr int kBlocksPerMultiprocessor = 4;
+  static constexpr bool kMapsTones = true;
 };
 
 struct PairTuning : TileTuning {

@@ -46,12 +46,16 @@ inline constexpr PixelFormat yuy2{ColorModel::yuv, {{{0, 0, 2}, {0, 1, 4, 1}, {0
 
 }  // namespace formats
 
+enum class Transfer : uint8_t { sdr, hlg, pq };
+
 struct ColorSpace {
   bool full_range = true;
   double kr = 0.299;  ///< The YUV matrix, by its luma weights of red and blue.
   double kb = 0.114;
   bool cosited_x = false;  ///< Chroma lies on the first luma sample it covers, not amid them.
   bool cosited_y = false;
+  Transfer transfer = Transfer::sdr;  ///< This and the gamut matter only to tone mapping.
+  bool has_wide_gamut = true;         ///< BT.2020's primaries, and not BT.709's.
 };
 
 template <class Byte>

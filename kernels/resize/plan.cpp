@@ -118,18 +118,26 @@ void find_triplets(const PixelFormat& format, FramePlan& plan) {
   plan.has_triplets = true;
 }
 
-FramePlan plan_frame(const Frame& frame, const Size& image, const Fit& fit,
+FramePlan plan_frame(const Frame& frame, const Size& image, const ResizeOptions& options,
                      const ChannelOrder& order) {
   const Picture& picture = frame.picture;
   check_picture("resize", picture);
-  const Placement placement = place(frame, image, fit);
+  const Placement placement = place(frame, image, options.fit);
   const auto& [mirror_x, mirror_y, transpose] = frame.orientation;
   const Rect area = frame.area();
   const Span across{placement.scaled.x, placement.scaled.width};
   const Span down{placement.scaled.y, placement.scaled.height};
 
-  FramePlan plan{
-      describe_sources(picture), {}, matrix_to_rgb(picture, order), placement.content, transpose};
+  const bool maps_tones = options.tone_map && picture.color.transfer != Transfer::sdr;
+  FramePlan plan{describe_sources(picture),
+                 {},
+                 matrix_to_rgb(picture, maps_tones ? kRgbOrder : order),
+                 placement.content,
+                 transpose};
+  if (maps_tones) {
+    plan.tones = {picture.color.transfer, picture.color.has_wide_gamut};
+    for (int c = 0; c < 3; ++c) plan.tones.order[c] = static_cast<uint8_t>(order[c]);
+  }
   for (int g = 0; g < 2 && !area.empty(); ++g) {
     const Component& component = component_of(picture.format, g);
     plan.grids[g] = {map_axis({area.x, area.width}, transpose ? down : across, mirror_x,
@@ -262,16 +270,15 @@ Plan make_plan(const std::vector<Frame>& frames, const AnyTensor& images,
   const ChannelOrder order = options.color == Color::bgr ? ChannelOrder{2, 1, 0} : kRgbOrder;
   plan.frames.reserve(frames.size());
   for (const Frame& frame : frames) {
-    plan.frames.push_back(plan_frame(frame, plan.target.size, options.fit, order));
+    plan.frames.push_back(plan_frame(frame, plan.target.size, options, order));
   }
   return plan;
 }
 
 Plan make_plan(const Frame& frame, const MutablePicture& video, const ResizeOptions& options) {
   const Target target = video_target(video, options);
-  return {{plan_frame(frame, video.size, options.fit, order_in(video.format))},
-          filter_of(options),
-          target};
+  return {
+      {plan_frame(frame, video.size, options, order_in(video.format))}, filter_of(options), target};
 }
 
 }  // namespace cudatensor::resizing

@@ -46,13 +46,20 @@ struct ColorMatrix {
   float rows[3][4];
 };
 
+struct ToneMap {
+  Transfer transfer;  ///< `sdr` leaves the colours alone.
+  bool has_wide_gamut;
+  uint8_t order[3];  ///< Which of R, G and B each output channel holds.
+};
+
 struct FramePlan {
   Sources sources;
   Grid grids[2];       ///< The first component's, and the others'.
-  ColorMatrix to_rgb;  ///< Its rows are in the output's order.
+  ColorMatrix to_rgb;  ///< Its rows are in the output's order, or R, G and B for a tone map.
   Rect content;
   bool transpose;     ///< The picture's x runs along the image's y.
   bool has_triplets;  ///< Each pixel's components are three bytes side by side, in their order.
+  ToneMap tones;
 };
 
 struct Filter {

@@ -33,6 +33,8 @@ struct ResizeOptions {
   double scale = 1.0 / 255;
   PerChannel mean = {0, 0, 0};
   PerChannel std = {1, 1, 1};
+
+  bool tone_map = false;  ///< HLG and PQ frames become BT.709 SDR, after they are filtered.
 };
 
 /// [3,H,W] of R, G and B, with dense rows, as a picture to resize.

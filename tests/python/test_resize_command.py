@@ -3,8 +3,11 @@
 import os
 import pty
 import resource
+import signal
 import struct
+import subprocess
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -12,7 +15,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support import has_element, launch, records, run
+from support import launch, records, run
 
 COMMAND = "cudatensor-resize"
 SMALL = ("-w", 8, "-h", 8)
@@ -130,21 +133,20 @@ class TestResults:
         assert np.array_equal(pixels_of("b.png"), upright)
 
     @pytest.mark.parametrize(
-        ("name", "mode", "decoder"),
+        ("name", "mode"),
         [
-            ("a.png", "P", None),
-            ("a.png", "LA", None),
-            ("a.png", "1", None),
-            ("a.ppm", "RGB", "pnmdec"),
-            ("a.webp", "RGB", "webpdec"),
-            ("a.bmp", "RGB", "avdec_bmp"),
-            ("a.bmp", "P", "avdec_bmp"),
-            ("a.tif", "RGB", "avdec_tiff"),
+            ("a.png", "P"),
+            ("a.png", "LA"),
+            ("a.png", "1"),
+            ("a.ppm", "RGB"),
+            ("a.webp", "RGB"),
+            ("a.bmp", "RGB"),
+            ("a.bmp", "P"),
+            ("a.tif", "RGB"),
+            ("a.gif", "P"),
         ],
     )
-    def test_other_kinds_of_file(self, name, mode, decoder):
-        if decoder and not has_element(decoder):
-            pytest.skip(f"there is no {decoder}")
+    def test_other_kinds_of_file(self, name, mode):
         picture = Image.fromarray(save_noise("noise.png")).convert(mode)
         picture.save(name, lossless=True)
         resize(name, "out")
@@ -304,7 +306,7 @@ class TestUnreadablePictures:
             ("bad.bmp", lambda data: data[:-9], "truncated"),
             ("bad.jpg", lambda data: b"", "empty"),
             ("bad.jpg", lambda data: b"404", "not a picture"),
-            ("bad.gif", lambda data: data, "image/gif"),
+            ("bad.gif", lambda data: data[:9], "truncated"),
             ("bad.png", huge_png, "limit of 16384"),
             ("bad.jpg", huge_jpeg, "limit of 16384"),
         ],
@@ -403,8 +405,81 @@ class TestNothingIsLost:
         assert "cannot write a.npy" in finished.stderr
         assert len(np.load("a.npy")) == len(rows_of("a.npy")) == 2
 
+    def test_f12_rows_and_lines_stay_equal_if_the_lines_fail(self):
+        save("a.png")
+        write_list(*200 * ["a.png"])
+        resize("list.txt", "a.npy", "-w", 1, "-h", 1, preexec_fn=self.limit_file_size, status=2)
+        assert 0 < len(np.load("a.npy")) == len(rows_of("a.npy")) < 200
+
+    def test_f12_names_that_are_long_or_not_utf8(self):
+        names = [
+            246 * "a" + ".png",
+            251 * "b" + ".png",
+            251 * "b" + ".ppm",
+            "\udce9.png",
+            "\udce8.png",
+        ]
+        for name in names:
+            save(f"in/{name}")
+        resize("in", "out")
+        assert set(names_in("out")) == {*names, 249 * "b" + "-2.png"} - {names[2]}
+        resize("in", "a.npy")
+        assert [row["name"] for row in rows_of("a.npy")[-2:]] == [r"in/\xe8.png", r"in/\xe9.png"]
+
+    def test_f12_an_interruption_leaves_only_whole_pictures(self):
+        save_noise("a.png", (300, 300))
+        write_list(*5000 * ["a.png"])
+        command = [COMMAND, "--backend", "cpu", "-i", "list.txt", "-o", "out"]
+        with subprocess.Popen(
+            command,
+            stderr=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            while process.poll() is None and not os.path.exists("out/a.png"):
+                time.sleep(0.001)
+            process.send_signal(signal.SIGINT)
+        assert process.returncode == -signal.SIGINT
+        assert {pixels_of(f"out/{name}").shape for name in names_in("out")} == {(300, 300, 3)}
+        assert not any(name.startswith(".") for name in names_in("out"))
+
+
+class TestVideos:
+    @pytest.fixture(autouse=True)
+    def clip(self, in_scratch_folder):
+        launch(
+            "videotestsrc num-buffers=20 pattern=snow"
+            " ! video/x-raw,width=64,height=48,framerate=10/1 ! jpegenc"
+            " ! matroskamux ! filesink location=a.mkv"
+        )
+
+    def test_each_frame_is_a_row_or_a_picture(self):
+        save("b.png")
+        write_list("b.png", "a.mkv")
+        resize("list.txt", "all.npy", *SMALL)
+        rows = [(row["frame"], row.get("position")) for row in rows_of("all.npy")]
+        assert rows == [(0, None)] + [(1, i * 10**8) for i in range(20)]
+        resize("list.txt", "out", *SMALL)
+        assert names_in("out/a") == [f"{i:06}.png" for i in range(20)]
+        assert "is a video" in resize("a.mkv", "one.png", status=2).stderr
+
+    def test_f9_one_that_stops_early_gives_its_frames_and_status_1(self):
+        Path("a.mkv").write_bytes(first_half(Path("a.mkv").read_bytes()))
+        assert "a.mkv: it is cut short" in resize("a.mkv", "a.npy", status=1).stderr
+        assert 8 <= len(np.load("a.npy")) == len(rows_of("a.npy")) <= 10
+
 
 class TestLongRuns:
+    @pytest.mark.parametrize("output", ["out", "all.npy"])
+    def test_f12_the_largest_batch_with_few_file_descriptors(self, output):
+        save("a.jpg")
+        write_list(*1024 * ["a.jpg"])
+
+        def limit():
+            resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+        resize("list.txt", output, *SMALL, "--batch-size", 1024, preexec_fn=limit)
+        assert len(names_in(output) if output == "out" else np.load(output)) == 1024
+
     def test_terminal_shows_progress(self):
         save("a.png")
         write_list("a.png", "gone.png", "a.png", "a.png")

@@ -5,9 +5,13 @@ if get_option('gstreamer').enabled()
   package_of += {
     'gstreamer-1.0': 'libgstreamer1.0-dev',
     'gstreamer-video-1.0': 'libgstreamer-plugins-base1.0-dev',
+    'libavformat': 'libavformat-dev',
     'libpng': 'libpng-dev',
+    'libswscale': 'libswscale-dev',
+    'libturbojpeg': 'libturbojpeg0-dev',
     'nlohmann_json': 'nlohmann-json3-dev',
     'pangoft2': 'libpango1.0-dev',
+    'vips': 'libvips-dev',
   }
   if with_cuda
     package_of += {'gl': 'libgl-dev', 'gstreamer-cuda-1.0': 'libgstreamer-plugins-bad1.0-dev'}

@@ -54,6 +54,7 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
         return std::pair(int64_t{rect.x} + rect.width, int64_t{rect.y} + rect.height);
       });
     }
+    if (!state_.recipe.settings().tone_map_is_set) warn_of_hdr(input);
     if (state_.input_changed) negotiate(input);
     switch (outlet_.format().kind) {
       case Output::video: return push_video(input, views.front());
@@ -72,6 +73,18 @@ class Resize final : public ComputeFilter, public Configured<ResizeSettings> {
                          ResizeRecipe::from);
     state_.given = std::move(given);
     state_.input_changed = true;
+  }
+
+  void warn_of_hdr(const Input& input) {
+    const auto is_hdr = [](const VideoFrame& frame) {
+      return frame.format->color.transfer != Transfer::sdr;
+    };
+    const auto frame = std::ranges::find_if(input.frames(), is_hdr);
+    if (frame == input.frames().end() || !is_first_warning(element(), "cudatensor-hdr")) return;
+    warn(element(),
+         concat(frame->slot.name ? *frame->slot.name : concat("source ", frame->slot.source),
+                " is HDR, which looks washed out to a model; set tone-map=true, or "
+                "tone-map=false to keep its values without this warning"));
   }
 
   void prepare_for(const Objects& objects, size_t views) {

@@ -61,6 +61,8 @@ void describe_values(PropertyTable<ResizeSettings>& table) {
                                {Method::bilinear, "bilinear", "Bilinear"},
                                {Method::bicubic, "bicubic", "Bicubic"}}));
   table.add("antialias", &S::antialias, "Widen the filter when shrinking, as Pillow does");
+  table.add("tone-map", &S::tone_map, "Turn HLG and PQ frames into BT.709 SDR, as in BT.2408");
+  table.note_when_set(&S::tone_map_is_set);
   table.add(
       "pad-value", &S::pad_value,
       "The padding, from 0 to 255, before normalisation: one number, or one for each channel");
@@ -214,7 +216,8 @@ ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
       .color = s.color,
       .scale = s.scale,
       .mean = per_channel("mean", s.mean, s.color),
-      .std = per_channel("std", s.std, s.color)};
+      .std = per_channel("std", s.std, s.color),
+      .tone_map = s.tone_map};
   ImageInfo image{s.layout, s.color, {0, 0, 0}, {255, 255, 255}};
   for (int c = 0; c < 3; ++c) {
     require(options.pad_value[c] >= 0 && options.pad_value[c] <= 255, "pad-value is \"",

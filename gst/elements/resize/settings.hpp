@@ -31,6 +31,8 @@ struct ResizeSettings : ComputeSettings {
   double roi_margin = 0;
   Method method = Method::bilinear;
   bool antialias = false;
+  bool tone_map = false;
+  bool tone_map_is_set = false;
   GstVideoOrientationMethod video_direction = GST_VIDEO_ORIENTATION_AUTO;
   std::string pad_value = "0";
   Color color = Color::rgb;

@@ -12,6 +12,10 @@ LIBRARIES = {
     "libgomp1": "libgomp",
     "libhwy1": "libhwy libhwy_contrib",
     "libpng16-16": "libpng16",
+    "libpangoft2-1.0-0": "libpango libpangoft2",
+    "ffmpeg": "libav(codec|format|util) libswscale",
+    "libturbojpeg0-dev": "libturbojpeg",
+    "libvips42": "libvips",
 }
 PLUGINS = {
     "gstreamer1.0-plugins-base": "app.* decodebin.* parsebin uridecodebin.* raw.*parse"

@@ -1,6 +1,5 @@
 #include <gst/video/video.h>
 
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "gst/core/caps.hpp"
@@ -97,23 +96,12 @@ TEST_P(UriFile, WhatCannotBePlayedIsAnError) {
 }
 
 TEST_P(UriFile, AMissingDecoderIsNamed) {
-  const std::string paths[] = {
-      clip("vp8enc deadline=1"),
-      record("silent.mkv", "videotestsrc num-buffers=1 ! vp8enc deadline=1 ! matroskamux")};
-  const Ref vp8(gst_caps_from_string("video/x-vp8"));
-  GList* all =
-      gst_element_factory_list_get_elements(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_MARGINAL);
-  std::map<GstPluginFeature*, guint> ranks;
-  for (const GList* item = all; item != nullptr; item = item->next) {
-    if (gst_element_factory_can_sink_any_caps(GST_ELEMENT_FACTORY(item->data), vp8.get()))
-      ranks[GST_PLUGIN_FEATURE(item->data)] =
-          gst_plugin_feature_get_rank(GST_PLUGIN_FEATURE(item->data));
-  }
-  for (const auto& [decoder, rank] : ranks) gst_plugin_feature_set_rank(decoder, GST_RANK_NONE);
-  for (const std::string& path : paths)
-    EXPECT_THAT(error_reading(path), HasSubstr("no decoder for video/x-vp8"));
-  for (const auto& [decoder, rank] : ranks) gst_plugin_feature_set_rank(decoder, rank);
-  gst_plugin_feature_list_free(all);
+  std::string bytes = read_file(record("a.avi", "videotestsrc num-buffers=1 ! jpegenc ! avimux"));
+  for (size_t at = 0; (at = bytes.find("MJPG")) != std::string::npos;) bytes.replace(at, 4, "QQQQ");
+  bytes.replace(bytes.find("JFIF") - 6, 2, "??");
+  write_file(temporary("a.avi"), bytes);
+  EXPECT_THAT(error_reading(temporary("a.avi")),
+              HasSubstr("no decoder for its video, which is QQQQ"));
 }
 
 TEST_P(UriFile, AnUnknownSchemeIsAnErrorWithoutThePassword) {
@@ -174,14 +162,9 @@ TEST_P(UriFile, AFileThatIsSlowToStartIsNoStall) {
   EXPECT_EQ(file.frames().size(), 30);
 }
 
-TEST_P(UriFile, AGpuDecoderComesFirstAndTheCpuTakesOverIfItFails) {
+TEST_P(UriFile, ACamerasGpuDecoderComesFirstAndTheCpuTakesOverIfItFails) {
   if (Ref(gst_element_factory_find("nvvp8dec"))) GTEST_SKIP() << "a real GPU decoder comes first";
   const BrokenGpuDecoder decoder;
-  Viewer file(concat("uri=\"", clip("vp8enc deadline=1"), '"'));
-  file->play().wait_for_end();
-  EXPECT_EQ(file.frames().size(), 30);
-  EXPECT_THAT(file->wait_for(GST_MESSAGE_WARNING), HasSubstr("on the CPU: out of surfaces"));
-
   Camera camera;
   camera.start({.codec = "vp8"});
   Viewer live("protocols=tcp stall-timeout=0 uri=" + camera.uri());
@@ -193,6 +176,17 @@ TEST_P(UriFile, AGpuDecoderComesFirstAndTheCpuTakesOverIfItFails) {
 
 class UriOnGpu : public UriFile {};
 TEST_ON_CUDA(UriOnGpu);
+
+TEST_P(UriOnGpu, TheCpuTakesOverAFileThatIsTooSmallForNvdec) {
+  SKIP_WITHOUT_ELEMENT("nvvp8dec");
+  Viewer file(
+      "uri=" +
+      record("a.mkv",
+             "videotestsrc num-buffers=3 ! video/x-raw,width=16,height=8 ! vp8enc ! matroskamux"));
+  file->play().wait_for_end();
+  EXPECT_EQ(file.frames().size(), 3);
+  EXPECT_THAT(file->wait_for(GST_MESSAGE_WARNING), HasSubstr("on the CPU: NVDEC does not take"));
+}
 
 TEST_P(UriOnGpu, H264ReachesTheBatchInCudaMemoryAndItsContext) {
   SKIP_WITHOUT_ELEMENT("nvh264dec");

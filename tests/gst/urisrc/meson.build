@@ -11,6 +11,7 @@ if rtsp_server_dep.found()
       'fixture.cpp',
       'identity_test.cpp',
       'random_calls_test.cpp',
+      'seek_test.cpp',
       'soak_test.cpp',
       'sources_test.cpp',
     ),

@@ -1,5 +1,5 @@
 suites += {
   'resize': {
-    'sources': files('cases_test.cpp', 'placement_test.cpp', 'property_test.cpp'),
+    'sources': files('cases_test.cpp', 'placement_test.cpp', 'property_test.cpp', 'tone_test.cpp'),
   },
 }

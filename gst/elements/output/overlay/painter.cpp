@@ -60,8 +60,8 @@ void Painter::paint(std::span<const Shot* const> shots, std::span<const Rect> pl
                     bool antialias, Job& job) {
   if (shots.empty() || places.front().empty()) return;
   const Size cell = places.front().size();
-  const ResizeOptions options{.fit = {.keep_ratio = true, .keep_center = true},
-                              .antialias = antialias};
+  const ResizeOptions options{
+      .fit = {.keep_ratio = true, .keep_center = true}, .antialias = antialias, .tone_map = true};
   const bool is_whole = cell == size();
   const Images images = is_whole ? Images(canvas_.data(), {1, 3, cell.height, cell.width})
                                  : temporary_images(shots.size(), cell, job);

@@ -55,6 +55,10 @@ Address::Address(const std::string& given) : uri(as_uri(given)), name(without_pa
   uri.erase(start, length + 1);
 }
 
+std::string Address::path() const {
+  return take_string(g_filename_from_uri(uri.c_str(), nullptr, nullptr));
+}
+
 std::string Address::censor(std::string text) const {
   for (size_t at = text.find(uri); at != kNone; at = text.find(uri, at + name.size()))
     text.replace(at, uri.size(), name);

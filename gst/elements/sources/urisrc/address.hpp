@@ -13,6 +13,9 @@ struct Address {
   bool is_rtsp() const { return uri.starts_with("rtsp"); }
   bool is_http() const { return uri.starts_with("http"); }
 
+  /// Empty unless it is a file on this machine.
+  std::string path() const;
+
   /// What another element wrote, made fit to be shown.
   std::string censor(std::string text) const;
 

@@ -61,15 +61,15 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
   gst_bus_set_sync_handler(bus.get(), receive, this, nullptr);
   gst_element_set_bus(bin_.get(), bus.get());
 
-  // Only a bin with a parent passes on the start of a segment, by which a pipeline knows whose end
-  // to wait for. It still finishes its own changes of state.
-  gst_object_set_parent(GST_OBJECT(bin_.get()), GST_OBJECT(holder_.get()));
-  g_object_set(bin_.get(), "async-handling", TRUE, nullptr);
-
   // With a base time of its own, its frames would be late for good.
   gst_element_set_clock(bin_.get(), Ref(gst_element_get_clock(owner.element())).get());
   gst_element_set_base_time(bin_.get(), gst_element_get_base_time(owner.element()));
 
+  gst_pad_set_active(inlet_, TRUE);
+}
+
+void Connection::add_parser() {
+  parser_ = make_element("parsebin");
   gst_bin_add(GST_BIN(bin_.get()), parser_.get());
   on_pad_added<&Connection::link_decoder>(parser_.get());
   // parsebin gives no pad to a stream that nothing decodes.
@@ -78,7 +78,6 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
       self->undecodable_ = g_intern_string(gst_structure_get_name(gst_caps_get_structure(caps, 0)));
   };
   g_signal_connect(parser_.get(), "unknown-type", G_CALLBACK(note_unknown), this);
-  gst_pad_set_active(inlet_, TRUE);
 }
 
 Connection::~Connection() {
@@ -86,15 +85,19 @@ Connection::~Connection() {
     const std::lock_guard lock(linking_);
     is_closing_ = true;
   }
+  if (bytes_) bytes_->interrupt();
   gst_element_set_state(bin_.get(), GST_STATE_NULL);
+  player_.reset();
+  bytes_.reset();
   gst_element_set_bus(bin_.get(), nullptr);
-  gst_object_unparent(GST_OBJECT(bin_.get()));
   gst_pad_set_active(inlet_, FALSE);
   if (const Ref peer{gst_pad_get_peer(inlet_)}) gst_pad_unlink(peer.get(), inlet_);
 }
 
 void Connection::play(const Ref<GstElement>& source) {
   gst_bin_add(GST_BIN(bin_.get()), source.get());
+  if (!address_.is_camera()) return play_file(source);
+  add_parser();
   if (const Ref<GstPad> pad = pad_of(source, "src")) {
     link_source(pad.get());
   } else {
@@ -102,6 +105,12 @@ void Connection::play(const Ref<GstElement>& source) {
   }
   if (gst_element_set_state(bin_.get(), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE)
     watch_.fail({"its source does not start"});
+}
+
+void Connection::play_file(const Ref<GstElement>& source) {
+  if (!bytes_.emplace(source.get(), watch_).start(bin_.get()))
+    return watch_.fail({"its source does not start"});
+  player_.emplace(owner_, address_, *bytes_, watch_, inlet_, decoding_);
 }
 
 void Connection::link_source(GstPad* pad) {
@@ -123,9 +132,7 @@ void Connection::link_decoder(GstPad* pad) {
   if (!is_video(caps.get())) return require_video_beside(pad);
 
   watch_.allow_for_start();
-  // A file is timed only until here: parsebin can lose the error of a demuxer that fails at once.
-  if (!address_.is_camera()) watch_.lift_timeout();
-  const Decoder decoder = make_decoder(address_, caps.get(), decoding_, downstream_device());
+  const DecoderChain decoder = make_decoder(caps.get(), decoding_, downstream_device());
   is_on_gpu_ = decoder.is_on_gpu;
   // From the end, so that a decoder that starts finds downstream's CUDA context.
   auto next = Ref<GstPad>::share(inlet_);
@@ -173,12 +180,9 @@ void Connection::handle(GstMessage* message) {
   GstElement* element = owner_.element();
   switch (GST_MESSAGE_TYPE(message)) {
     case GST_MESSAGE_ERROR: watch_.fail(failure_of(message)); break;
-    case GST_MESSAGE_WARNING: {
-      const Failure warning = failure_of(message);
-      GST_CAT_WARNING_OBJECT(owner_.category(), element, "%s", warning.reason.c_str());
-      if (!address_.is_camera()) post(element, GST_MESSAGE_WARNING, address_.name, warning);
+    case GST_MESSAGE_WARNING:
+      GST_CAT_WARNING_OBJECT(owner_.category(), element, "%s", failure_of(message).reason.c_str());
       break;
-    }
     case GST_MESSAGE_NEED_CONTEXT: supply_context(message); break;
     case GST_MESSAGE_HAVE_CONTEXT: {
       GstContext* context = nullptr;
@@ -187,14 +191,6 @@ void Connection::handle(GstMessage* message) {
         gst_element_post_message(
             element, gst_message_new_have_context(GST_OBJECT(element), shared.release()));
       }
-      break;
-    }
-    case GST_MESSAGE_DURATION_CHANGED:
-    case GST_MESSAGE_SEGMENT_START: {
-      if (address_.is_camera()) break;
-      GstMessage* ours = gst_message_copy(message);
-      gst_object_replace(&GST_MESSAGE_SRC(ours), GST_OBJECT(element));
-      gst_element_post_message(element, ours);
       break;
     }
     default: break;

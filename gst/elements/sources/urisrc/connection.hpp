@@ -1,14 +1,17 @@
-// One try at a URI: source ! parsebin ! decoder, made afresh each time.
+// One try at a URI, made afresh each time: source ! parsebin ! decoder for a camera, and a source
+// with a FilePlayer for a file.
 //
-// They are in a bin outside the pipeline, with a bus of its own. So the pipeline's state changes
-// never race with ours, and it sees none of their errors, nor the URI in their messages.
+// The elements are in a bin outside the pipeline, with a bus of its own. So the pipeline's state
+// changes never race with ours, and it sees none of their errors, nor the URI in their messages.
 #pragma once
 
 #include <atomic>
 #include <mutex>
 
 #include "gst/elements/base/element.hpp"
+#include "gst/elements/sources/urisrc/file_player.hpp"
 #include "gst/elements/sources/urisrc/parts.hpp"
+#include "gst/elements/sources/urisrc/source_bytes.hpp"
 #include "gst/elements/sources/urisrc/watch.hpp"
 
 namespace cudatensor::gst {
@@ -35,6 +38,8 @@ class Connection {
   template <class Work>
   void guard(const Work& work) noexcept;
 
+  void play_file(const Ref<GstElement>& source);
+  void add_parser();
   void link_source(GstPad* pad);
   void link_decoder(GstPad* pad);
   void require_video_beside(GstPad* other);
@@ -51,9 +56,10 @@ class Connection {
   Watch& watch_;
   GstPad* const inlet_;
   const Decoding decoding_;
-  const Ref<GstElement> parser_ = make_element("parsebin");
-  const Ref<GstElement> holder_ = make_element("bin");
   const Ref<GstElement> bin_ = make_element("bin");
+  std::optional<SourceBytes> bytes_;
+  std::optional<FilePlayer> player_;
+  Ref<GstElement> parser_;
   std::atomic<bool> is_on_gpu_ = false;
   std::atomic<const char*> undecodable_ = nullptr;  // A video stream's media type.
 

@@ -92,11 +92,6 @@ bool Outlet::pass_downstream(Ref<GstEvent> event) {
         watch_.fail({"the stream ended"});
         return true;
       }
-      if (!watch_.has_frames()) {
-        watch_.fail(
-            {"it holds no frame that can be decoded", GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE});
-        return true;
-      }
       break;
     case GST_EVENT_SEGMENT:
       if (stream->is_stamped_here) {
@@ -118,7 +113,7 @@ bool Outlet::pass_downstream(Ref<GstEvent> event) {
   return gst_pad_push_event(pad_, event.release());
 }
 
-// A demuxer posts its message first, and so the application's next seek could overtake the event.
+// The message comes second, or the application's next seek could overtake the event.
 bool Outlet::end_segment(Ref<GstEvent> done) {
   GstFormat format{};
   gint64 position = 0;

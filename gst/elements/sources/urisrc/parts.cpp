@@ -1,6 +1,10 @@
 #include "gst/elements/sources/urisrc/parts.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "gst/core/caps.hpp"
 #include "tensor/error.hpp"
@@ -35,6 +39,22 @@ void set_up_rtsp(GstElement* source, const UriSourceSettings& settings) {
            0;
   };
   g_signal_connect(source, "select-stream", G_CALLBACK(is_video), nullptr);
+}
+
+// filesrc would block on it where no stop could reach, and would open it twice. Null for a file.
+Ref<GstElement> make_pipe_source(const Address& address) {
+  const std::string path = address.path();
+  std::error_code left_to_filesrc;
+  const int pipe = std::filesystem::is_fifo(path, left_to_filesrc)
+                       ? open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                       : -1;
+  if (pipe < 0) return {};
+  Ref<GstElement> source = make_element("fdsrc");
+  g_object_set(source.get(), "fd", pipe, nullptr);
+  g_object_weak_ref(
+      G_OBJECT(source.get()), [](gpointer own, GObject*) { close(GPOINTER_TO_INT(own)); },
+      GINT_TO_POINTER(pipe));
+  return source;
 }
 
 // Those of this class that may take `caps`, the highest rank first.
@@ -80,6 +100,7 @@ Ref<GstElement> make_element(const char* factory) {
 }
 
 Ref<GstElement> make_source(const Address& address, const UriSourceSettings& settings) {
+  if (Ref<GstElement> pipe = make_pipe_source(address)) return pipe;
   g_autoptr(GError) error = nullptr;
   GstElement* made =
       gst_uri_is_valid(address.uri.c_str())
@@ -112,13 +133,12 @@ std::string no_decoder_for(std::string_view media) {
   return concat("GStreamer has no decoder for ", media, "; install one");
 }
 
-Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding,
-                     std::optional<guint> device) {
+DecoderChain make_decoder(const GstCaps* caps, Decoding decoding, std::optional<guint> device) {
   const std::string media = gst_structure_get_name(gst_caps_get_structure(caps, 0));
   if (media == kVideoMedia) return {};
 
   // A parser of our own repacks the stream as the decoder wants it.
-  Decoder decoder;
+  DecoderChain decoder;
   const Ref in_any_packing(gst_caps_copy_nth(caps, 0));
   const std::vector<Factory> parsers = factories_for(GST_ELEMENT_FACTORY_TYPE_PARSER, caps);
   if (const auto parser = std::ranges::find_if(parsers, converts); parser != parsers.end()) {
@@ -126,9 +146,6 @@ Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decod
     gst_structure_remove_fields(gst_caps_get_structure(in_any_packing.get(), 0), "stream-format",
                                 "alignment", nullptr);
   }
-  // Only jpegparse reads the EXIF orientation, and on 1.22 nothing plugs it by itself.
-  const bool is_jpeg = media == "image/jpeg";
-  if (is_jpeg && !address.is_camera()) decoder.chain.push_back(make_element("jpegparse"));
 
   // Rules out the bins that decode an alpha stream too, which outrank the plain decoders.
   gst_caps_set_simple(in_any_packing.get(), "codec-alpha", G_TYPE_BOOLEAN, FALSE, nullptr);
@@ -136,7 +153,8 @@ Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decod
   // By rank alone, 1.22 takes libav before NVDEC. JPEG stays on the CPU, which reads every kind.
   std::vector<Factory> found =
       factories_for(GST_ELEMENT_FACTORY_TYPE_DECODER, in_any_packing.get());
-  if (decoding == Decoding::cpu_only || is_jpeg) std::erase_if(found, gives_cuda_memory);
+  if (decoding == Decoding::cpu_only || media == "image/jpeg")
+    std::erase_if(found, gives_cuda_memory);
   const auto on_cpu = std::stable_partition(found.begin(), found.end(), gives_cuda_memory);
   const auto placed = std::find_if(found.begin(), on_cpu, [&](const Factory& factory) {
     return !device || is_on(factory, *device);

@@ -13,7 +13,7 @@ namespace cudatensor::gst {
 
 enum class Decoding { prefer_gpu, cpu_only };
 
-struct Decoder {
+struct DecoderChain {
   std::vector<Ref<GstElement>> chain;  ///< To be linked in this order. Empty for raw video.
   bool is_on_gpu = false;
 };
@@ -29,8 +29,7 @@ int descriptors_for(const Address& address, const UriSourceSettings& settings);
 Ref<GstElement> make_element(const char* factory);
 Ref<GstElement> make_source(const Address& address, const UriSourceSettings& settings);
 
-/// Of several GPUs' decoders, it takes that of `device`.
-Decoder make_decoder(const Address& address, const GstCaps* caps, Decoding decoding,
-                     std::optional<guint> device);
+/// For a camera. Of several GPUs' decoders, it takes that of `device`.
+DecoderChain make_decoder(const GstCaps* caps, Decoding decoding, std::optional<guint> device);
 
 }  // namespace cudatensor::gst

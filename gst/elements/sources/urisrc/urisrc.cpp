@@ -87,7 +87,8 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   void prepare() {
     address_ = std::make_unique<Address>(given_->uri);
     descriptors_.emplace(descriptors_for(*address_, *given_), address_->name);
-    make_source(*address_, *given_);  // No retry would mend a URI that nothing reads.
+    // No retry would mend a URI that nothing reads. A pipe must be opened only once.
+    if (address_->path().empty()) make_source(*address_, *given_);
     outlet_.set_stream(*address_, latency());
   }
 

@@ -1,0 +1,19 @@
+media_deps = [core_dep]
+foreach name : ['libavcodec', 'libavformat', 'libavutil', 'libswscale', 'libturbojpeg', 'vips']
+  media_deps += dependency(name, include_type: 'system')
+endforeach
+
+media_dep = declare_dependency(
+  link_with: static_library('media',
+    'decoder.cpp',
+    'demuxer.cpp',
+    'frame_maker.cpp',
+    'jpeg_planes.cpp',
+    'picture_reader.cpp',
+    'reader.cpp',
+    'video_reader.cpp',
+    dependencies: media_deps,
+    gnu_symbol_visibility: 'hidden',
+    override_options: cpp20,
+  ),
+)

@@ -1,0 +1,222 @@
+#include "gst/media/picture_reader.hpp"
+
+#include <vips/vips.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "gst/media/cursor.hpp"
+#include "gst/media/jpeg_planes.hpp"
+
+namespace cudatensor::gst {
+
+struct PictureKind {
+  const char* name;
+  const char* loader;
+  size_t offset;
+  std::string_view signature;
+};
+
+namespace {
+
+using namespace std::string_view_literals;
+
+// Only these are handed to libvips, which would also run PDF, SVG and ImageMagick's loaders.
+constexpr PictureKind kKinds[] = {
+    {"JPEG", "jpegload_source", 0, "\xff\xd8\xff"}, {"PNG", "pngload_source", 0, "\x89PNG"},
+    {"WebP", "webpload_source", 8, "WEBP"},         {"TIFF", "tiffload_source", 0, "II*\0"sv},
+    {"TIFF", "tiffload_source", 0, "MM\0*"sv},      {"TIFF", "tiffload_source", 0, "II+\0"sv},
+    {"TIFF", "tiffload_source", 0, "MM\0+"sv},      {"HEIC", "heifload_source", 4, "ftyphei"},
+    {"HEIF", "heifload_source", 4, "ftypmif1"},     {"AVIF", "heifload_source", 4, "ftypavif"},
+};
+
+struct Unref {
+  void operator()(gpointer object) const { g_object_unref(object); }
+};
+template <class T>
+using Owned = std::unique_ptr<T, Unref>;
+
+void start_libvips() {
+  static const bool has_started = [] {
+    // It would print a line for each unknown tag.
+    const auto ignore = [](const gchar*, GLogLevelFlags, const gchar*, gpointer) {};
+    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, ignore, nullptr);
+    return VIPS_INIT("cudatensor") == 0;
+  }();
+  require(has_started, "libvips does not start");
+}
+
+Orientation orientation_of_exif(int number) {
+  const auto is_one_of = [&](std::string_view digits) {
+    return number >= 1 && number <= 8 &&
+           digits.find(static_cast<char>('0' + number)) != std::string_view::npos;
+  };
+  return {
+      .mirror_x = is_one_of("2378"), .mirror_y = is_one_of("3467"), .transpose = is_one_of("5678")};
+}
+
+// How a row of the picture's samples becomes one of a format that GStreamer names.
+struct RowFormat {
+  explicit RowFormat(const VipsImage& image)
+      : bands(image.Bands),
+        is_cmyk(image.Type == VIPS_INTERPRETATION_CMYK && bands >= 4),
+        is_deep(image.BandFmt == VIPS_FORMAT_USHORT) {
+    const bool is_gray = bands < 3;
+    format = is_deep   ? is_gray ? GST_VIDEO_FORMAT_GRAY16_LE : GST_VIDEO_FORMAT_RGBA64_LE
+             : is_gray ? GST_VIDEO_FORMAT_GRAY8
+             : bands == 3 || is_cmyk ? GST_VIDEO_FORMAT_RGB
+                                     : GST_VIDEO_FORMAT_RGBA;
+    channels = static_cast<int>(gst_video_format_get_info(format)->n_components);
+  }
+
+  template <class Sample>
+  void convert(const Sample* from, Sample* to, int width) const {
+    constexpr uint32_t kFull = std::numeric_limits<Sample>::max();
+    if (!is_cmyk && bands == channels) return void(std::copy_n(from, width * bands, to));
+    for (int x = 0; x < width; ++x, from += bands) {
+      for (int c = 0; c < channels; ++c) {
+        // As in Pillow, inks only multiply, and no profile is applied.
+        *to++ = c == 3 && (bands == 3 || is_cmyk) ? kFull
+                : is_cmyk ? ((kFull - from[c]) * (kFull - from[3]) + kFull / 2) / kFull
+                          : from[c];
+      }
+    }
+  }
+
+  int bands;
+  bool is_cmyk;
+  bool is_deep;
+  GstVideoFormat format;
+  int channels;
+};
+
+class PictureReader final : public Reader {
+ public:
+  PictureReader(const PictureKind& kind, Bytes& bytes, bool animates)
+      : kind_(kind), cursor_(bytes) {
+    const auto read = +[](VipsSourceCustom*, void* to, gint64 count, Cursor* own) -> gint64 {
+      return own->read(to, count);
+    };
+    const auto seek = +[](VipsSourceCustom*, gint64 offset, int whence, Cursor* own) -> gint64 {
+      return own->seek(offset, whence);
+    };
+    g_signal_connect(source_.get(), "read", G_CALLBACK(read), &cursor_);
+    g_signal_connect(source_.get(), "seek", G_CALLBACK(seek), &cursor_);
+    require(vips_type_find("VipsOperation", kind.loader) != 0, "it is a ", kind.name,
+            " picture, and this libvips has no loader for those");
+    load(false);
+    size_ = {image_->Xsize, image_->Ysize};
+    check_size("its header", "the picture", size_);
+    require(image_->Coding == VIPS_CODING_NONE && image_->Type != VIPS_INTERPRETATION_LAB &&
+                (image_->BandFmt == VIPS_FORMAT_UCHAR || image_->BandFmt == VIPS_FORMAT_USHORT),
+            "it is a ", kind.name,
+            " picture whose samples are not 8 or 16 bits of gray, RGB or CMYK");
+    orientation_ = orientation_of_exif(vips_image_get_orientation(image_.get()));
+    if (animates && vips_image_get_n_pages(image_.get()) > 1) find_times();
+    facts_.is_picture = starts_.size() == 1;
+  }
+
+  std::optional<Decoded> next() override {
+    if (page_ == starts_.size()) return std::nullopt;
+    Decoded frame = decode();
+    frame.orientation = orientation_;
+    frame.time = starts_[page_++];
+    if (facts_.duration)
+      frame.duration = (page_ < starts_.size() ? starts_[page_] : *facts_.duration) - frame.time;
+    return frame;
+  }
+
+  void seek(int64_t time, bool /*to_key_frame*/) override {
+    page_ = std::ranges::upper_bound(starts_, std::max<int64_t>(time, 0)) - starts_.begin() - 1;
+    if (facts_.duration && time >= *facts_.duration) page_ = starts_.size();
+    load(!facts_.is_picture);
+  }
+
+ private:
+  // It reads the header alone. The pages of an animation come one below the other.
+  void load(bool with_all_pages) {
+    VipsImage* image = nullptr;
+    region_.reset();
+    check(vips_call(kind_.loader, source_.get(), &image, "access", VIPS_ACCESS_SEQUENTIAL,
+                    "fail_on", VIPS_FAIL_ON_TRUNCATED, with_all_pages ? "n" : nullptr, -1,
+                    nullptr));
+    image_.reset(image);
+    region_.reset(vips_region_new(image));
+  }
+
+  void find_times() {
+    int* delays = nullptr;
+    int count = 0;
+    if (vips_image_get_typeof(image_.get(), "delay") == 0) return;
+    check(vips_image_get_array_int(image_.get(), "delay", &delays, &count));
+    for (int i = 0; i < count; ++i)
+      starts_.push_back(starts_.back() + std::max<int64_t>(delays[i], 1) * GST_MSECOND);
+    facts_.duration = starts_.back();
+    starts_.pop_back();
+    load(true);
+  }
+
+  Decoded decode() {
+    if (kind_.name == "JPEG"sv) {
+      size_t size = 0;
+      const auto* file =
+          static_cast<const uint8_t*>(vips_source_map(VIPS_SOURCE(source_.get()), &size));
+      check(file == nullptr ? -1 : 0);
+      if (std::optional<Decoded> planes = decode_jpeg_planes({file, size}))
+        return *std::move(planes);
+    }
+    const RowFormat row(*image_);
+    GstVideoInfo info;
+    gst_video_info_set_format(&info, row.format, size_.width, size_.height);
+    auto* pixels = static_cast<uint8_t*>(g_malloc0(info.size));
+    Decoded frame{Ref(gst_buffer_new_wrapped(pixels, info.size)),
+                  Ref(gst_video_info_to_caps(&info))};
+    constexpr int kStrip = 16;
+    const int top = static_cast<int>(page_) * size_.height;
+    for (int y = 0; y < size_.height; ++y, pixels += info.stride[0]) {
+      const VipsRect strip{0, top + y, size_.width, std::min(kStrip, size_.height - y)};
+      if (y % kStrip == 0) check(vips_region_prepare(region_.get(), &strip));
+      const VipsPel* samples = VIPS_REGION_ADDR(region_.get(), 0, top + y);
+      row.is_deep ? row.convert(reinterpret_cast<const uint16_t*>(samples),
+                                reinterpret_cast<uint16_t*>(pixels), size_.width)
+                  : row.convert(samples, pixels, size_.width);
+    }
+    return frame;
+  }
+
+  // All threads share libvips's text of the error, so it cannot be quoted.
+  void check(int status) const {
+    cursor_.check();
+    if (status == 0) return;
+    vips_error_clear();
+    throw InvalidArgument(
+        concat("it is a ", kind_.name, " picture that is truncated, damaged or of a rare variant"));
+  }
+
+  const PictureKind& kind_;
+  Cursor cursor_;
+  Owned<VipsSourceCustom> source_{vips_source_custom_new()};
+  Owned<VipsImage> image_;
+  Owned<VipsRegion> region_;
+  Size size_;
+  Orientation orientation_;
+  std::vector<int64_t> starts_{0};
+  size_t page_ = 0;
+};
+
+}  // namespace
+
+const PictureKind* picture_kind_of(std::span<const uint8_t> head) {
+  const std::string_view text(reinterpret_cast<const char*>(head.data()), head.size());
+  const auto* kind = std::ranges::find_if(kKinds, [&](const PictureKind& own) {
+    return text.size() > own.offset && text.substr(own.offset).starts_with(own.signature);
+  });
+  return kind != std::end(kKinds) ? kind : nullptr;
+}
+
+std::unique_ptr<Reader> open_picture(const PictureKind& kind, Bytes& bytes, bool animates) {
+  start_libvips();
+  return std::make_unique<PictureReader>(kind, bytes, animates);
+}
+
+}  // namespace cudatensor::gst

@@ -1,0 +1,92 @@
+// Reads a file's frames: a video's as FFmpeg gives them, and a picture's as Pillow does. Times are
+// in nanoseconds from the start of the file as a player shows it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "gst/core/engine.hpp"
+
+namespace cudatensor::gst {
+
+/// A file's contents.
+class Bytes {
+ public:
+  Bytes() = default;
+  Bytes(const Bytes&) = delete;
+  Bytes& operator=(const Bytes&) = delete;
+  virtual ~Bytes() = default;
+
+  /// Fills `to`, unless the file ends first, and returns the count. Throws if it cannot be read.
+  virtual size_t read(int64_t offset, std::span<uint8_t> to) = 0;
+
+  /// None for a pipe, in which only the latest bytes can be read again.
+  virtual std::optional<int64_t> size() const = 0;
+};
+
+struct Decoded {
+  Ref<GstBuffer> buffer;  ///< Writable, and with no timestamps yet.
+  Ref<GstCaps> caps;
+  Orientation orientation;
+  int64_t time = 0;
+  std::optional<int64_t> duration;
+};
+
+/// Where to decode, if not on the CPU.
+struct GpuDecoding {
+  Engine& engine;
+  Ref<GstContext> context;
+  GstPad* pad;        ///< For the engine's jobs.
+  bool keeps_frames;  ///< In CUDA memory, and not brought to the host.
+};
+
+/// The GPU cannot decode this file, which the CPU may.
+struct GpuRefusal : Error {
+  using Error::Error;
+};
+
+class Reader {
+ public:
+  struct Request {
+    std::string path;      ///< A playlist's parts are found beside it.
+    bool animates = true;  ///< Off, an animated picture gives only its first frame.
+    /// Asked with the name of upstream's decoder, such as nvh264dec, for a video that a GPU may
+    /// take.
+    std::function<std::optional<GpuDecoding>(const char* decoder)> find_gpu;
+  };
+
+  /// The kind of file is told from its contents. `bytes` must outlast the reader. Throws with the
+  /// file's kind and the cause, and leaves it to the caller to name the file.
+  static std::unique_ptr<Reader> open(Bytes& bytes, const Request& request);
+
+  Reader() = default;
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  virtual ~Reader() = default;
+
+  /// None at the end. Times always rise.
+  virtual std::optional<Decoded> next() = 0;
+
+  /// The next frame will be the one that is on screen at `time`, or else the key frame before it.
+  virtual void seek(int64_t time, bool to_key_frame) = 0;
+
+  struct Facts {
+    bool is_picture = false;
+    std::optional<int64_t> duration;
+    int64_t pts_offset = 0;   ///< Added to a time, it gives the PTS that GStreamer's demuxers do.
+    bool is_damaged = false;  ///< Known by the end: frames are missing or spoilt.
+  };
+  const Facts& facts() const { return facts_; }
+
+ protected:
+  Facts facts_;
+};
+
+/// What to say of a file whose facts say so.
+inline constexpr const char* kDamaged =
+    "it is cut short or damaged, so frames are missing or spoilt";
+
+}  // namespace cudatensor::gst
