@@ -33,7 +33,13 @@ const char* gpu_decoder_for(const AVCodecParameters& stream) {
   if (pixels == nullptr || pixels->nb_components != 3 ||
       (pixels->flags & AV_PIX_FMT_FLAG_RGB) != 0 || pixels->log2_chroma_w != pixels->log2_chroma_h)
     return nullptr;
-  if (stream.codec_id == AV_CODEC_ID_HEVC) return "nvh265dec";
+  // NVDEC takes nothing smaller.
+  const bool is_hevc = stream.codec_id == AV_CODEC_ID_HEVC;
+  const bool is_vp9_or_av1 =
+      stream.codec_id == AV_CODEC_ID_VP9 || stream.codec_id == AV_CODEC_ID_AV1;
+  const int least = is_hevc ? 144 : is_vp9_or_av1 ? 128 : 16;
+  if (stream.width < std::max(least, 48) || stream.height < least) return nullptr;
+  if (is_hevc) return "nvh265dec";
   if (pixels->log2_chroma_w != 1) return nullptr;
   switch (stream.codec_id) {
     case AV_CODEC_ID_H264: return pixels->comp[0].depth == 8 ? "nvh264dec" : nullptr;
@@ -78,7 +84,7 @@ void Decoder::use(const GpuDecoding& gpu) {
     throw GpuRefusal(concat("FFmpeg cannot use the GPU: ", av::text_of(status)));
   codec_->hw_device_ctx = device.release();
   codec_->extra_hw_frames = 2;  // A seek looks one frame ahead.
-  codec_->thread_count = getenv("CT_T") ? atoi(getenv("CT_T")) : 1;
+  codec_->thread_count = 1;
   codec_->opaque = this;
   // If NVDEC does not start, it is asked again without CUDA. Later on, the CPU just takes over.
   codec_->get_format = [](AVCodecContext* codec, const AVPixelFormat* formats) {

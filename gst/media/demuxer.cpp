@@ -49,13 +49,15 @@ constexpr int kTransportPacket = 188;
 }  // namespace
 
 bool is_animated_png(std::span<const uint8_t> head) {
+  if (head[0] != 0x89) return false;
   std::vector<uint8_t> padded(head.size() + AVPROBE_PADDING_SIZE);
   std::ranges::copy(head, padded.begin());
   const AVProbeData data{"", padded.data(), static_cast<int>(head.size())};
   return av_probe_input_format(&data, 1) == av_find_input_format("apng");
 }
 
-int Demuxer::Input::open(const std::string& path, const char* options) {
+int Demuxer::Input::open(const std::string& path, const AVInputFormat* format,
+                         const char* options) {
   constexpr int kBufferBytes = 64 << 10;
   const auto read = [](void* own, uint8_t* to, int count) {
     const int64_t got = static_cast<Cursor*>(own)->read(to, count);
@@ -78,7 +80,7 @@ int Demuxer::Input::open(const std::string& path, const char* options) {
   av_dict_parse_string(&given, options, "=", ":", 0);
   av_dict_set(&given, "protocol_whitelist", "file,crypto", 0);
   av_dict_set(&given, "m3u8_hold_counters", "3", 0);
-  const int status = avformat_open_input(&context, path.c_str(), nullptr, &given);
+  const int status = avformat_open_input(&context, path.c_str(), format, &given);
   av_dict_free(&given);
   file.reset(context);
   cursor.check();
@@ -88,8 +90,11 @@ int Demuxer::Input::open(const std::string& path, const char* options) {
 Demuxer::Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string& path)
     : path_(path), input_(bytes) {
   log_to_gstreamer();
-  // It takes "image2" for any file with the name of a picture. Only TGA has no other mark.
-  if (input_.open(path, "") < 0 || (is("image2") && av_match_ext(path.c_str(), "tga") == 0)) {
+  // FFmpeg's own probe reads too little to get past a PNG's colour profile.
+  const AVInputFormat* format = is_animated_png(head) ? av_find_input_format("apng") : nullptr;
+  // It takes "image2" for any file with the name of a picture, which only TGA and some PNM need.
+  const bool goes_by_name = av_match_ext(path.c_str(), "tga") != 0 || head[0] == 'P';
+  if (input_.open(path, format, "") < 0 || (is("image2") && !goes_by_name)) {
     const std::string type = checked_type_of(head);
     require(!type.empty(), "it is not a picture or a video of any known kind");
     require(type.starts_with("video/") || type.starts_with("image/"), "it is ", type,
@@ -143,12 +148,15 @@ av::Owned<AVPacket> Demuxer::next() {
     if (packet->stream_index != stream_->index) continue;
     // In a transport stream it marks any gap in the counters, as where two were joined.
     has_flaw_ |= (packet->flags & AV_PKT_FLAG_CORRUPT) != 0 && !is("mpegts");
+    bytes_used_ = packet->pos + packet->size;
     return packet;
   }
   return nullptr;
 }
 
 bool Demuxer::seek(int64_t time) {
+  reached_ = INT64_MIN;
+  bytes_used_ = 0;
   const int status = av_seek_frame(&file(), stream_->index, time, AVSEEK_FLAG_BACKWARD);
   input_.cursor.check();
   return status >= 0;
@@ -166,7 +174,7 @@ int64_t Demuxer::gstreamer_offset(const AVPacket& first) {
   // For MP4 that is the time before the edit list, which FFmpeg tells only if it is to ignore it.
   Input raw(input_.cursor.bytes());
   if (!is("mov") || first.dts == AV_NOPTS_VALUE || !raw.cursor.bytes().size() ||
-      raw.open(path_, "ignore_editlist=1") < 0 ||
+      raw.open(path_, file().iformat, "ignore_editlist=1") < 0 ||
       stream_->index >= static_cast<int>(raw.file->nb_streams))
     return 0;
   AVStream* uncut = raw.file->streams[stream_->index];
@@ -209,6 +217,10 @@ bool Demuxer::is_cut_short() {
       (is("mov") && entries > 0 && avformat_index_get_entry(stream_, entries - 1)->pos >= size))
     return true;
   if (is("mov") || is_of_pictures() || !bytes.size()) return false;
+  if (is("yuv4mpegpipe")) return bytes_used_ > 0 && bytes_used_ < size;
+  std::string tail(std::min<int64_t>(size, is("mpegts") ? kTransportPacket : 1024), '\0');
+  bytes.read(size - std::ssize(tail), {reinterpret_cast<uint8_t*>(tail.data()), tail.size()});
+  if (is("gif")) return tail.find("\0;", 0, 2) == std::string::npos && !tail.ends_with(';');
 
   if (file().duration_estimation_method == AVFMT_DURATION_FROM_STREAM && reached_ != INT64_MIN) {
     // For a short AVI, FFmpeg scales the duration down.
@@ -225,8 +237,6 @@ bool Demuxer::is_cut_short() {
            promised - std::max(kSlack, std::min<int64_t>(promised / 20, GST_SECOND)) - frame;
   }
   // With no duration to go by, the last bytes may tell.
-  std::vector<uint8_t> tail(std::min<int64_t>(size, is("mpegts") ? kTransportPacket : 1024));
-  bytes.read(size - std::ssize(tail), tail);
   if (is("mpegts") && transport_packet_size() < 204) return tail[0] != kSyncByte;
   return stream_->codecpar->codec_id != AV_CODEC_ID_RAWVIDEO &&
          std::ranges::count(tail, 0) == std::ssize(tail);

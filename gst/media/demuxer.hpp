@@ -41,8 +41,8 @@ class Demuxer {
   struct Input {
     explicit Input(Bytes& bytes) : cursor(bytes) {}
 
-    /// Reads the header, and returns FFmpeg's status.
-    int open(const std::string& path, const char* options);
+    /// Reads the header, and returns FFmpeg's status. With no format, it is probed.
+    int open(const std::string& path, const AVInputFormat* format, const char* options);
 
     Cursor cursor;
     av::Owned<AVIOContext> io;
@@ -57,6 +57,7 @@ class Demuxer {
   Input input_;
   AVStream* stream_ = nullptr;
   bool has_flaw_ = false;
+  int64_t bytes_used_ = 0;       // Up to the end of the latest packet.
   int64_t reached_ = INT64_MIN;  // The end of the latest packet of any stream, in nanoseconds.
 };
 

@@ -201,7 +201,7 @@ Ref<GstBuffer> FrameMaker::copy_on_gpu(const AVFrame& frame) {
   }
   job.finish();
   // NVDEC gets its surface back when the frame is dropped.
-  job.stream().synchronize();
+  job.stream().record().synchronize();
   on_host.reset();
   return std::move(video.buffer);
 }

@@ -1,5 +1,5 @@
 media_deps = [core_dep]
-foreach name : ['libavcodec', 'libavformat', 'libavutil', 'libswscale', 'libturbojpeg', 'vips']
+foreach name : ['gstreamer-tag-1.0', 'libavcodec', 'libavformat', 'libavutil', 'libswscale', 'libturbojpeg', 'vips']
   media_deps += dependency(name, include_type: 'system')
 endforeach
 

@@ -1,5 +1,6 @@
 #include "gst/media/picture_reader.hpp"
 
+#include <gst/tag/tag.h>
 #include <vips/vips.h>
 
 #include <algorithm>
@@ -53,6 +54,20 @@ Orientation orientation_of_exif(int number) {
   };
   return {
       .mirror_x = is_one_of("2378"), .mirror_y = is_one_of("3467"), .transpose = is_one_of("5678")};
+}
+
+// A PNG's EXIF may follow its pixels, where libvips does not look.
+std::optional<Orientation> orientation_in_chunks(std::span<const uint8_t> png) {
+  constexpr size_t kFrame = 12;  // A chunk's length, name and checksum.
+  for (size_t at = 8, length = 0; at + kFrame <= png.size(); at += kFrame + length) {
+    length = std::min<size_t>(GST_READ_UINT32_BE(&png[at]), png.size() - at - kFrame);
+    if (GST_READ_UINT32_LE(&png[at + 4]) != GST_MAKE_FOURCC('e', 'X', 'I', 'f')) continue;
+    const Ref tags(gst_tag_list_from_exif_buffer_with_tiff_header(
+        Ref(gst_buffer_new_memdup(&png[at + 8], length)).get()));
+    GstVideoOrientationMethod method{};
+    if (tags && gst_video_orientation_from_tag(tags.get(), &method)) return orientation_of(method);
+  }
+  return std::nullopt;
 }
 
 // How a row of the picture's samples becomes one of a format that GStreamer names.
@@ -111,7 +126,7 @@ class PictureReader final : public Reader {
                 (image_->BandFmt == VIPS_FORMAT_UCHAR || image_->BandFmt == VIPS_FORMAT_USHORT),
             "it is a ", kind.name,
             " picture whose samples are not 8 or 16 bits of gray, RGB or CMYK");
-    orientation_ = orientation_of_exif(vips_image_get_orientation(image_.get()));
+    orientation_ = find_orientation();
     if (animates && vips_image_get_n_pages(image_.get()) > 1) find_times();
     facts_.is_picture = starts_.size() == 1;
   }
@@ -144,6 +159,36 @@ class PictureReader final : public Reader {
     region_.reset(vips_region_new(image));
   }
 
+  // Where Pillow looks for it.
+  Orientation find_orientation() {
+    const auto has = [&](const char* field) {
+      return vips_image_get_typeof(image_.get(), field) != 0;
+    };
+    const int number = vips_image_get_orientation(image_.get());
+    if (number != 1 || has("exif-ifd0-Orientation")) return orientation_of_exif(number);
+    if (const auto late =
+            kind_.name == "PNG"sv ? orientation_in_chunks(whole_file()) : std::nullopt)
+      return *late;
+    const void* xmp = nullptr;
+    size_t size = 0;
+    if (!has(VIPS_META_XMP_NAME) ||
+        vips_image_get_blob(image_.get(), VIPS_META_XMP_NAME, &xmp, &size) != 0)
+      return {};
+    const std::string_view text(static_cast<const char*>(xmp), size);
+    for (const std::string_view key : {"tiff:Orientation=\""sv, "tiff:Orientation>"sv}) {
+      if (const size_t at = text.find(key); at < size && at + key.size() < size)
+        return orientation_of_exif(text[at + key.size()] - '0');
+    }
+    return {};
+  }
+
+  std::span<const uint8_t> whole_file() {
+    size_t size = 0;
+    const void* file = vips_source_map(VIPS_SOURCE(source_.get()), &size);
+    check(file == nullptr ? -1 : 0);
+    return {static_cast<const uint8_t*>(file), size};
+  }
+
   void find_times() {
     int* delays = nullptr;
     int count = 0;
@@ -158,11 +203,7 @@ class PictureReader final : public Reader {
 
   Decoded decode() {
     if (kind_.name == "JPEG"sv) {
-      size_t size = 0;
-      const auto* file =
-          static_cast<const uint8_t*>(vips_source_map(VIPS_SOURCE(source_.get()), &size));
-      check(file == nullptr ? -1 : 0);
-      if (std::optional<Decoded> planes = decode_jpeg_planes({file, size}))
+      if (std::optional<Decoded> planes = decode_jpeg_planes(whole_file()))
         return *std::move(planes);
     }
     const RowFormat row(*image_);

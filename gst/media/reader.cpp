@@ -6,7 +6,7 @@
 namespace cudatensor::gst {
 
 std::unique_ptr<Reader> Reader::open(Bytes& bytes, const Request& request) {
-  std::vector<uint8_t> head(size_t{16} << 10);
+  std::vector<uint8_t> head(size_t{64} << 10);
   head.resize(bytes.read(0, head));
   require(!head.empty(), "it is empty");
   const PictureKind* kind = picture_kind_of(head);

@@ -96,9 +96,11 @@ class VideoReader final : public Reader {
                    !demuxer_->seek(av_rescale_q(time + origin_, av::kNanoseconds,
                                                 demuxer_->stream().time_base));
     if (is_at_start_) demuxer_.emplace(bytes_, head_, path_);
-    while (!is_at_start_ && (waiting_ = demuxer_->next()) &&
-           (waiting_->flags & AV_PKT_FLAG_KEY) == 0)
-      continue;
+    // In an MPEG program stream, not every frame has a time.
+    const auto is_entry = [](const AVPacket& own) {
+      return (own.flags & AV_PKT_FLAG_KEY) != 0 && own.pts != AV_NOPTS_VALUE;
+    };
+    while (!is_at_start_ && (waiting_ = demuxer_->next()) && !is_entry(*waiting_)) continue;
     decoder_->flush();
     decode();
   }
@@ -164,8 +166,7 @@ class VideoReader final : public Reader {
 
 bool is_video_of_pictures(std::span<const uint8_t> head, const std::string& path) {
   // Phones also put several JPEGs into one file, so only the name can tell.
-  return av_match_ext(path.c_str(), "mjpg,mjpeg") != 0 ||
-         (head[0] == 0x89 && is_animated_png(head));
+  return av_match_ext(path.c_str(), "mjpg,mjpeg") != 0 || is_animated_png(head);
 }
 
 std::unique_ptr<Reader> open_video(Bytes& bytes, std::span<const uint8_t> head,

@@ -37,19 +37,27 @@ class MappedBytes final : public Bytes {
 }  // namespace
 
 InputMedia::InputMedia(const std::string& path, size_t index)
-    // JSON would show all bytes that are not UTF-8 alike.
-    : slot_{.name = share_text(g_utf8_validate(path.c_str(), -1, nullptr) ? path : printable(path)),
-            .frame = static_cast<int64_t>(index)},
-      bytes_(std::make_unique<MappedBytes>(path)),
-      reader_(Reader::open(*bytes_, {.path = std::filesystem::absolute(path), .animates = false})),
-      first_(decode()) {
-  if (!reader_->facts().is_picture) return;
+    : path_(path),
+      // JSON would show all bytes that are not UTF-8 alike.
+      slot_{.name = share_text(g_utf8_validate(path.c_str(), -1, nullptr) ? path : printable(path)),
+            .frame = static_cast<int64_t>(index)} {
+  open();
+  is_picture_ = reader_->facts().is_picture;
+  if (is_picture_) picture_ = decode();
+  // A batch of videos must not all hold a decoder.
   reader_.reset();
   bytes_.reset();
 }
 
+void InputMedia::open() {
+  bytes_ = std::make_unique<MappedBytes>(path_);
+  reader_ = Reader::open(*bytes_, {.path = std::filesystem::absolute(path_), .animates = false});
+}
+
 std::optional<VideoFrame> InputMedia::next() {
-  return first_ || !reader_ ? std::exchange(first_, std::nullopt) : decode();
+  if (is_picture_) return std::exchange(picture_, std::nullopt);
+  if (!reader_) open();
+  return decode();
 }
 
 std::optional<VideoFrame> InputMedia::decode() {
@@ -58,7 +66,7 @@ std::optional<VideoFrame> InputMedia::decode() {
   if (!frame) return std::nullopt;
   slot_.time = g_get_real_time();
   if (!origin_) origin_ = frame->time;
-  if (!reader_->facts().is_picture) slot_.position = frame->time - *origin_;
+  if (!is_picture_) slot_.position = frame->time - *origin_;
   return VideoFrame(std::move(frame->buffer),
                     std::make_shared<const VideoFormat>(frame->caps.get()), frame->orientation,
                     slot_);

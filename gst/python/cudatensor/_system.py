@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 LIBRARIES = {
     "libgstreamer1.0-0": "libgstreamer libgstbase libglib libgobject",
-    "libgstreamer-plugins-base1.0-0": "libgstvideo libgstrtsp",
+    "libgstreamer-plugins-base1.0-0": "libgstvideo libgstrtsp libgsttag",
     "libgstreamer-plugins-bad1.0-0": "libgstcuda libgstanalytics",
     "libgomp1": "libgomp",
     "libhwy1": "libhwy libhwy_contrib",

@@ -177,12 +177,13 @@ TEST_P(UriFile, ACamerasGpuDecoderComesFirstAndTheCpuTakesOverIfItFails) {
 class UriOnGpu : public UriFile {};
 TEST_ON_CUDA(UriOnGpu);
 
-TEST_P(UriOnGpu, TheCpuTakesOverAFileThatIsTooSmallForNvdec) {
+TEST_P(UriOnGpu, TheCpuTakesOverAFileThatIsTooWideForNvdec) {
   SKIP_WITHOUT_ELEMENT("nvvp8dec");
   Viewer file(
       "uri=" +
-      record("a.mkv",
-             "videotestsrc num-buffers=3 ! video/x-raw,width=16,height=8 ! vp8enc ! matroskamux"));
+      record(
+          "a.mkv",
+          "videotestsrc num-buffers=3 ! video/x-raw,width=4112,height=32 ! vp8enc ! matroskamux"));
   file->play().wait_for_end();
   EXPECT_EQ(file.frames().size(), 3);
   EXPECT_THAT(file->wait_for(GST_MESSAGE_WARNING), HasSubstr("on the CPU: NVDEC does not take"));

@@ -45,6 +45,7 @@ class UriSeeks : public ClipTest {
     std::vector<int> numbers;
     for (const Buffer& frame : pipeline_->pull_all())
       numbers.push_back(static_cast<int>(std::lround((items_of<float>(frame).at(0) - 40) / 4)));
+    EXPECT_THAT(pipeline_->messages(GST_MESSAGE_WARNING), testing::IsEmpty());
     return numbers;
   }
 
@@ -66,7 +67,7 @@ TEST_P(UriSeeks, StartAtTheFrameOnScreenInAnyKindOfFile) {
   const std::pair<const char*, std::string> kinds[] = {
       {"a.mp4", open_groups},     {"a.mkv", open_groups},
       {"a.ts", open_groups},      {"a.avi", open_groups},
-      {"a.h264", open_groups},    {"a.mpg", "-q 1 -bf 2"},
+      {"a.h264", open_groups},    {"a.mpg", "-q 1 -bf 2 -threads 1"},
       {"a.gif", "-pix_fmt gray"}, {"a.webp", "-c:v libwebp_anim -lossless 1 -pix_fmt bgra"}};
   for (const auto& [name, options] : kinds) {
     SCOPED_TRACE(name);

@@ -99,6 +99,32 @@ def test_f8_of_several_pictures_the_first_counts(name, tmp_path):
     assert_as_pillow((tmp_path / name).rename(tmp_path / "phone.jpg"), "cpu")
 
 
+def test_f8_a_turn_that_is_noted_in_a_less_usual_place(tmp_path):
+    picture(1, (9, 6)).save(tmp_path / "a.jpg", xmp=b'<rdf:Description tiff:Orientation="6"/>')
+    assert_as_pillow(tmp_path / "a.jpg", "cpu")
+    exif = Image.Exif()
+    exif[EXIF_ORIENTATION] = 7
+    picture(1, (9, 6)).save(tmp_path / "a.png", exif=exif)
+    data = (tmp_path / "a.png").read_bytes()
+    early, pixels, end = (data.index(name) - 4 for name in (b"eXIf", b"IDAT", b"IEND"))
+    (tmp_path / "a.png").write_bytes(
+        data[:early] + data[pixels:end] + data[early:pixels] + data[end:]
+    )
+    assert_as_pillow(tmp_path / "a.png", "cpu")
+
+
+def test_f3_an_animated_png_with_a_long_header(tmp_path):
+    first, *others = (picture(seed, (9, 6)) for seed in range(3))
+    profile = random.Random(1).randbytes(9000)
+    first.save(tmp_path / "a.png", save_all=True, append_images=others, icc_profile=profile)
+    assert np.abs(np.subtract(read(tmp_path / "a.png").frames, [first, *others])).max() < 0.001
+
+
+def test_a_pgm_whose_header_is_one_line(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 2 1 255 ab")
+    assert_as_pillow(tmp_path / "a.pgm", "cpu")
+
+
 def test_f8_a_large_bmp(tmp_path):
     picture(1, (1600, 1200)).save(tmp_path / "a.bmp")
     assert_as_pillow(tmp_path / "a.bmp", "cpu")

@@ -93,7 +93,7 @@ def test_a_random_clip(seed, backend, tmp_path):
     filters = f"scale=out_range={levels}:out_color_matrix={matrix.removesuffix('nc')}"
     if is_timed and draw.random() < 0.4:
         filters += ",setpts=(N+3*floor(N/7))/25/TB"
-    tags = f"-color_range {levels} -colorspace {matrix}" * (pixels not in ("gray", "bgr0"))
+    tags = f"-color_range {levels} -colorspace {matrix}" * (pixels != "bgr0")
     path = make(
         tmp_path / f"a.{container}",
         f"-vf {filters} -vsync vfr -pix_fmt {pixels} {tags} -c:v {codec}",
@@ -120,6 +120,7 @@ def test_each_display_matrix(matrix, tmp_path):
         ("a.mov", "-c:v v210"),
         ("a.apng", "-plays 0"),
         ("a.mjpeg", ""),
+        ("a.webm", "-s 193x161 -pix_fmt yuv420p -deadline realtime"),
         ("a.mp4", "-pix_fmt yuv420p -use_editlist 0"),
         ("a.mp4", "-pix_fmt yuv420p -g 10 -movflags frag_keyframe+empty_moov"),
         ("a.mp4", "-pix_fmt yuv420p -output_ts_offset 0.5"),
@@ -215,6 +216,13 @@ def test_f9_a_file_that_stops_early_gives_its_frames_and_a_warning(name, spoil, 
     ours = read(path, backend)
     assert f"{name}: it is cut short or damaged" in ours.warnings
     assert 10 < len(ours.frames) == len(frames_by_ffmpeg(path)) < FRAMES
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.y4m"])
+def test_f9_in_formats_that_state_no_duration(name, tmp_path):
+    path = make(tmp_path / name, "-strict -1 -vf format=yuv420p,noise=alls=9:allf=t")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 61 // 100])
+    assert_as_ffmpeg(path, "cpu", "it is cut short")
 
 
 @pytest.mark.parametrize(

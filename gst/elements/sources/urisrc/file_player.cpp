@@ -91,7 +91,7 @@ void FilePlayer::open() {
                                     return find_gpu(decoder);
                                   }});
   watch_.lift_timeout();
-  segment_.duration = duration_ = reader_->facts().duration.value_or(-1);
+  duration_ = reader_->facts().duration.value_or(-1);
   if (duration_ >= 0)
     gst_element_post_message(owner_.element(),
                              gst_message_new_duration_changed(GST_OBJECT(owner_.element())));
@@ -161,6 +161,9 @@ bool FilePlayer::seek(GstEvent* event) {
 
   GST_PAD_STREAM_LOCK(pad_.get());
   flush(gst_event_new_flush_stop(TRUE));
+  // It would also clip the times to the duration, which may be only a guess.
+  const bool counts_from_end = start_type == GST_SEEK_TYPE_END || stop_type == GST_SEEK_TYPE_END;
+  segment_.duration = counts_from_end ? duration_.load() : -1;
   const bool is_valid = gst_segment_do_seek(&segment_, rate, format, flags, start_type, start,
                                             stop_type, stop, nullptr);
   // One that only sets the rate or the stop goes on from where it is.

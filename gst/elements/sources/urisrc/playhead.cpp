@@ -28,12 +28,14 @@ std::optional<Decoded> Playhead::next() {
   return frame;
 }
 
-// Backwards, it holds the frames from one key frame to the next.
+// Backwards, it holds the last frames of a run from a key frame, and then decodes the rest again.
 std::optional<Decoded> Playhead::previous() {
+  constexpr size_t kMostHeld = 64;
   if (held_.empty() && held_from_ > start_) {
     reader_.seek(held_from_ - 1, true);
     for (std::optional<Decoded> own; (own = reader_.next()) && own->time < held_from_;) {
       if (own->time <= start_) held_.clear();
+      if (held_.size() == kMostHeld) held_.pop_front();
       held_.push_back(*std::move(own));
     }
     held_from_ = held_.empty() ? start_ : held_.front().time;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <deque>
 
 #include "gst/media/reader.hpp"
 
@@ -23,7 +23,7 @@ class Playhead {
   const bool is_backwards_;
   int64_t start_;
   int64_t stop_;
-  std::vector<Decoded> held_;
+  std::deque<Decoded> held_;
   int64_t held_from_;  // Backwards, all frames from here on have been read.
 };
 
