@@ -145,6 +145,10 @@ Decoded FrameMaker::make(AVFrame& frame, AVFormatContext& file, AVStream& stream
   check_size("its video", "a frame", size);
   GstVideoInfo info;
   gst_video_info_set_format(&info, layout_of(stored), size.width, size.height);
+  if (stream.codecpar->codec_id == AV_CODEC_ID_TIFF) {
+    frame.color_range = AVCOL_RANGE_JPEG;
+    frame.colorspace = AVCOL_SPC_BT470BG;
+  }
   describe_colors(frame, info);
   const AVRational aspect = av_guess_sample_aspect_ratio(&file, &stream, &frame);
   if (aspect.num > 0) std::tie(info.par_n, info.par_d) = std::pair(aspect.num, aspect.den);

@@ -70,6 +70,27 @@ std::optional<Orientation> orientation_in_chunks(std::span<const uint8_t> png) {
   return std::nullopt;
 }
 
+// libvips would take its samples for RGB.
+bool is_tiff_of_plain_ycbcr(Bytes& bytes) {
+  const auto number_at = [&](int64_t offset, size_t size, bool is_big_endian) {
+    uint8_t own[4] = {};
+    bytes.read(offset, {is_big_endian ? std::end(own) - size : own, size});
+    return is_big_endian ? GST_READ_UINT32_BE(own) : GST_READ_UINT32_LE(own);
+  };
+  const bool is_big = number_at(0, 1, false) == 'M';
+  if (!bytes.size() || number_at(2, 2, is_big) != 42) return false;
+  const int64_t directory = number_at(4, 4, is_big);
+  constexpr uint32_t kCompression = 259, kPhotometric = 262, kOldJpeg = 6, kJpeg = 7, kYcbcr = 6;
+  // The tags are in ascending order.
+  for (int64_t i = 0; i < std::min(number_at(directory, 2, is_big), 16U); ++i) {
+    const uint32_t tag = number_at(directory + 2 + 12 * i, 2, is_big);
+    const uint32_t value = number_at(directory + 10 + 12 * i, 2, is_big);
+    if (tag == kCompression && (value == kOldJpeg || value == kJpeg)) break;
+    if (tag == kPhotometric) return value == kYcbcr;
+  }
+  return false;
+}
+
 // How a row of the picture's samples becomes one of a format that GStreamer names.
 struct RowFormat {
   explicit RowFormat(const VipsImage& image)
@@ -247,12 +268,13 @@ class PictureReader final : public Reader {
 
 }  // namespace
 
-const PictureKind* picture_kind_of(std::span<const uint8_t> head) {
+const PictureKind* picture_kind_of(std::span<const uint8_t> head, Bytes& bytes) {
   const std::string_view text(reinterpret_cast<const char*>(head.data()), head.size());
   const auto* kind = std::ranges::find_if(kKinds, [&](const PictureKind& own) {
     return text.size() > own.offset && text.substr(own.offset).starts_with(own.signature);
   });
-  return kind != std::end(kKinds) ? kind : nullptr;
+  if (kind == std::end(kKinds)) return nullptr;
+  return kind->name == "TIFF"sv && is_tiff_of_plain_ycbcr(bytes) ? nullptr : kind;
 }
 
 std::unique_ptr<Reader> open_picture(const PictureKind& kind, Bytes& bytes, bool animates) {

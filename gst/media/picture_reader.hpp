@@ -8,8 +8,8 @@ namespace cudatensor::gst {
 
 struct PictureKind;
 
-/// From a file's first bytes. Null for any other file.
-const PictureKind* picture_kind_of(std::span<const uint8_t> head);
+/// `head` is the file's first bytes. Null for any other file.
+const PictureKind* picture_kind_of(std::span<const uint8_t> head, Bytes& bytes);
 
 std::unique_ptr<Reader> open_picture(const PictureKind& kind, Bytes& bytes, bool animates);
 

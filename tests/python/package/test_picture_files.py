@@ -125,6 +125,15 @@ def test_a_pgm_whose_header_is_one_line(tmp_path):
     assert_as_pillow(tmp_path / "a.pgm", "cpu")
 
 
+def test_a_tiff_of_ycbcr(tmp_path):
+    stored = picture(1, (9, 6)).convert("YCbCr")
+    stored.save(tmp_path / "a.tif")
+    # Pillow truncates where it converts.
+    assert (
+        np.abs(read(tmp_path / "a.tif").frames[0] - np.asarray(stored.convert("RGB"))).max() < 1.5
+    )
+
+
 def test_f8_a_large_bmp(tmp_path):
     picture(1, (1600, 1200)).save(tmp_path / "a.bmp")
     assert_as_pillow(tmp_path / "a.bmp", "cpu")
