@@ -39,13 +39,16 @@ Rect fit_inside(const Shown& shown, const Size& image, const Fit& fit) {
 }
 
 // As torchvision's Resize and CenterCrop, which pads a picture that is too small.
-Rect crop_center(const Shown& shown, const Size& image, int short_side) {
+Rect crop_center(const Shown& shown, const Size& image, const Fit& fit) {
+  const int short_side = fit.short_side;
   const double shortest = std::min(shown.width, shown.height);
   const auto scale = [&](double side) {
     return side == shortest ? short_side : to_pixels(short_side * side / shortest, Rounding::floor);
   };
-  const auto offset = [](int side, int room) {
-    return side < room ? (room - side) / 2 : -static_cast<int>(std::nearbyint((side - room) / 2.0));
+  const auto offset = [&](int side, int room) {
+    return side < room || fit.crop_rounding == Rounding::floor
+               ? (room - side) / 2
+               : -static_cast<int>(std::nearbyint((side - room) / 2.0));
   };
   const int width = scale(shown.width);
   const int height = scale(shown.height);
@@ -102,7 +105,7 @@ Placement place(const Frame& frame, const Size& image, const Fit& fit) {
 
   Rect scaled = Rect::of(image);
   if (fit.short_side > 0) {
-    scaled = crop_center(shown_size(frame), image, fit.short_side);
+    scaled = crop_center(shown_size(frame), image, fit);
   } else if (fit.keep_ratio) {
     scaled = fit_inside(shown_size(frame), image, fit);
   }

@@ -40,6 +40,7 @@ struct Fit {
   bool upscale = true;       ///< With keep_ratio: allow enlarging.
   Rounding rounding = Rounding::nearest;
   int short_side = 0;  ///< Instead of all the above: scale the short side to this, crop the centre.
+  Rounding crop_rounding = Rounding::nearest;  ///< With short_side: of the crop's offset.
 };
 
 /// {a, b, c, d, e, f} takes (x, y) to (a x + b y + c, d x + e y + f). Pixel (0, 0) spans 0 to 1.

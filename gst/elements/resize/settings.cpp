@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gst/core/text.hpp"
+#include "gst/elements/resize/processor_config.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -105,37 +106,7 @@ std::optional<Rect> parse_crop(const std::string& text) {
   return rect;
 }
 
-}  // namespace
-
-void ResizeSettings::describe(PropertyTable<ResizeSettings>& table) {
-  using S = ResizeSettings;
-  ComputeSettings::describe(table);
-  describe_geometry(table);
-  describe_values(table);
-  table.add(
-      "preset", &S::preset,
-      "The preprocessing of a family of models; a property that is set wins over it",
-      enum_type<Preset>(
-          "GstCudaResizePreset",
-          {{Preset::none, "none", "None"},
-           {Preset::ultralytics, "ultralytics", "640x640, centred in gray, RGB from 0 to 1"},
-           {Preset::yolox, "yolox", "640x640, top left in gray, BGR from 0 to 255"},
-           {Preset::imagenet, "imagenet", "The central 224x224 of a short side of 256, normalised"},
-           {Preset::clip, "clip", "The central 224x224, bicubic, normalised"}}));
-  table.add(
-      "output", &S::output, "What leaves the element",
-      enum_type<Output>(
-          "GstCudaResizeOutput",
-          {{Output::automatic, "auto",
-            "Attach before a cudainfer; else a tensor if downstream takes one, else video, or "
-            "attach for a frame batch"},
-           {Output::tensor, "tensor", "A tensor"},
-           {Output::attach, "attach", "The input, with the tensor as meta"},
-           {Output::video, "video", "One stream's resized picture"}}));
-  table.add("tensor-id", &S::tensor_id, "The tensor's name");
-}
-
-ResizeSettings ResizeSettings::preset_defaults() const {
+ResizeSettings defaults_of(Preset preset) {
   ResizeSettings s;
   if (preset == Preset::ultralytics || preset == Preset::yolox) {
     s.width = s.height = 640;
@@ -165,9 +136,58 @@ ResizeSettings ResizeSettings::preset_defaults() const {
       break;
     case Preset::none: break;
   }
+  return s;
+}
+
+// A fault is kept for check() to throw. The file is read once, when a property is set.
+ResizeSettings defaults_of_config(const ResizeSettings& given) {
+  ResizeSettings s;
+  try {
+    s = given.of_config ? *given.of_config : read_processor_config(given.config);
+    s.of_config = std::make_shared<const ResizeSettings>(s);
+  } catch (const Error& error) {
+    s.config_fault = error.what();
+  }
+  return s;
+}
+
+}  // namespace
+
+void ResizeSettings::describe(PropertyTable<ResizeSettings>& table) {
+  using S = ResizeSettings;
+  ComputeSettings::describe(table);
+  describe_geometry(table);
+  describe_values(table);
+  table.add(
+      "preset", &S::preset,
+      "The preprocessing of a family of models; a property that is set wins over it",
+      enum_type<Preset>(
+          "GstCudaResizePreset",
+          {{Preset::none, "none", "None"},
+           {Preset::ultralytics, "ultralytics", "640x640, centred in gray, RGB from 0 to 1"},
+           {Preset::yolox, "yolox", "640x640, top left in gray, BGR from 0 to 255"},
+           {Preset::imagenet, "imagenet", "The central 224x224 of a short side of 256, normalised"},
+           {Preset::clip, "clip", "The central 224x224, bicubic, normalised"}}));
+  table.add("config", &S::config,
+            "A Hugging Face preprocessor_config.json, which is read as a preset");
+  table.add(
+      "output", &S::output, "What leaves the element",
+      enum_type<Output>(
+          "GstCudaResizeOutput",
+          {{Output::automatic, "auto",
+            "Attach before a cudainfer; else a tensor if downstream takes one, else video, or "
+            "attach for a frame batch"},
+           {Output::tensor, "tensor", "A tensor"},
+           {Output::attach, "attach", "The input, with the tensor as meta"},
+           {Output::video, "video", "One stream's resized picture"}}));
+  table.add("tensor-id", &S::tensor_id, "The tensor's name");
+}
+
+ResizeSettings ResizeSettings::preset_defaults() const {
+  ResizeSettings s = config.empty() ? defaults_of(preset) : defaults_of_config(*this);
   // The preset's size and short side go together, or a larger size would be padded.
   if (const int side = std::min(width, height); side > 0 && side <= kMaxSide && s.short_side > 0)
-    s.short_side = std::clamp(s.short_side * side / s.width, 1, kMaxSide);
+    s.short_side = std::clamp(s.short_side * side / std::min(s.width, s.height), 1, kMaxSide);
   // A short side would override the user's own keep-ratio.
   if (keep_ratio) s.short_side = 0;
   return s;
@@ -194,6 +214,9 @@ std::vector<std::string> ResizeSettings::doubts() const {
 }
 
 ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
+  require(s.config_fault.empty(), "config: ", s.config_fault);
+  require(s.config.empty() || s.preset == Preset::none,
+          "config and preset are both set; choose one");
   require(!s.tensor_id.empty(), "tensor-id is empty; the tensor needs a name");
   require(std::isfinite(s.scale) && s.scale != 0, "scale is ", s.scale,
           "; it must be finite and not 0");
@@ -209,7 +232,8 @@ ResizeRecipe ResizeRecipe::from(const ResizeSettings& s) {
           "number each");
 
   const ResizeOptions options{
-      .fit = {s.keep_ratio, s.keep_center, s.upscale, s.rounding, s.short_side},
+      .fit = {s.keep_ratio, s.keep_center, s.upscale, s.rounding, s.short_side,
+              s.floors_crop ? Rounding::floor : Rounding::nearest},
       .method = s.method,
       .antialias = s.antialias,
       .pad_value = per_channel("pad-value", s.pad_value, s.color),

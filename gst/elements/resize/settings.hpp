@@ -42,6 +42,7 @@ struct ResizeSettings : ComputeSettings {
   std::string mean = "0";
   std::string std = "1";
   Preset preset = Preset::none;
+  std::string config;
   Output output = Output::automatic;
   std::string tensor_id = "image";
 
@@ -52,6 +53,11 @@ struct ResizeSettings : ComputeSettings {
   bool color_is_set = false;
   bool layout_is_set = false;
   bool dtype_is_set = false;
+
+  // From `config`.
+  std::shared_ptr<const ResizeSettings> of_config;
+  std::string config_fault;
+  bool floors_crop = false;
 
   static void describe(PropertyTable<ResizeSettings>& table);
   ResizeSettings preset_defaults() const;
