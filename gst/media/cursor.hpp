@@ -30,11 +30,12 @@ class Cursor {
     return offset < 0 ? -1 : place_ = offset;
   }
 
-  bool has_failed() const { return failure_ != nullptr; }
+  bool has_failed() const { return failure_ != nullptr || bytes_.is_interrupted(); }
 
   /// Throws what made a read fail.
   void check() const {
     if (failure_) std::rethrow_exception(failure_);
+    if (bytes_.is_interrupted()) throw Flushing();
   }
 
  private:

@@ -79,7 +79,8 @@ int Demuxer::Input::open(const std::string& path, const AVInputFormat* format,
   AVDictionary* given = nullptr;
   av_dict_parse_string(&given, options, "=", ":", 0);
   av_dict_set(&given, "protocol_whitelist", "file,crypto", 0);
-  av_dict_set(&given, "m3u8_hold_counters", "3", 0);
+  av_dict_set(&given, "m3u8_hold_counters", "2", 0);
+  av_dict_set(&given, "live_start_index", "0", 0);
   const int status = avformat_open_input(&context, path.c_str(), format, &given);
   av_dict_free(&given);
   file.reset(context);

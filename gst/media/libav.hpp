@@ -53,6 +53,7 @@ inline constexpr int64_t kMostPixels = int64_t{kMaxSide} * kMaxSide;
 // What FFmpeg 6.1 has moved.
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
 inline int64_t duration_of(const AVFrame& frame) { return frame.duration; }
+inline bool is_key(const AVFrame& frame) { return (frame.flags & AV_FRAME_FLAG_KEY) != 0; }
 inline bool is_interlaced(const AVFrame& frame) {
   return (frame.flags & AV_FRAME_FLAG_INTERLACED) != 0;
 }
@@ -67,6 +68,7 @@ inline const uint8_t* display_matrix_of(const AVStream& stream) {
 }
 #else
 inline int64_t duration_of(const AVFrame& frame) { return frame.pkt_duration; }
+inline bool is_key(const AVFrame& frame) { return frame.key_frame != 0; }
 inline bool is_interlaced(const AVFrame& frame) { return frame.interlaced_frame != 0; }
 inline bool has_top_field_first(const AVFrame& frame) { return frame.top_field_first != 0; }
 inline const uint8_t* display_matrix_of(const AVStream& stream) {

@@ -11,6 +11,7 @@ media_dep = declare_dependency(
     'jpeg_planes.cpp',
     'picture_reader.cpp',
     'reader.cpp',
+    'sampling.cpp',
     'video_reader.cpp',
     dependencies: media_deps,
     gnu_symbol_visibility: 'hidden',

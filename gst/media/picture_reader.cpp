@@ -168,6 +168,12 @@ class PictureReader final : public Reader {
     load(!facts_.is_picture);
   }
 
+  FrameIndex index() override {
+    FrameIndex all{.end = facts_.duration.value_or(0)};
+    for (const int64_t start : starts_) all.frames.push_back({start, all.frames.empty()});
+    return all;
+  }
+
  private:
   // It reads the header alone. The pages of an animation come one below the other.
   void load(bool with_all_pages) {

@@ -20,11 +20,15 @@ class Bytes {
   Bytes& operator=(const Bytes&) = delete;
   virtual ~Bytes() = default;
 
-  /// Fills `to`, unless the file ends first, and returns the count. Throws if it cannot be read.
+  /// Fills `to`, unless the file ends first or is a pipe that has less, and returns the count,
+  /// which is 0 only at the end. Throws if it cannot be read.
   virtual size_t read(int64_t offset, std::span<uint8_t> to) = 0;
 
   /// None for a pipe, in which only the latest bytes can be read again.
   virtual std::optional<int64_t> size() const = 0;
+
+  /// Whether the reading is to stop, also that of any other file that this one names.
+  virtual bool is_interrupted() const { return false; }
 };
 
 struct Decoded {
@@ -33,6 +37,22 @@ struct Decoded {
   Orientation orientation;
   int64_t time = 0;
   std::optional<int64_t> duration;
+
+  struct Place {
+    int64_t frame;     ///< Among all the file's frames.
+    int64_t position;  ///< From the first of them.
+  };
+  std::optional<Place> sampled;
+};
+
+/// All of a file's frames, in the order in which they are shown.
+struct FrameIndex {
+  struct Entry {
+    int64_t time;
+    bool is_key;
+  };
+  std::vector<Entry> frames;
+  int64_t end = 0;
 };
 
 /// Where to decode, if not on the CPU.
@@ -72,6 +92,13 @@ class Reader {
 
   /// The next frame will be the one that is on screen at `time`, or else the key frame before it.
   virtual void seek(int64_t time, bool to_key_frame) = 0;
+
+  /// Reads the whole file, and decodes it only if its packets do not tell. Afterwards, a reader
+  /// that has given frames needs a seek.
+  virtual FrameIndex index() = 0;
+
+  /// As seek(), to a frame of the index that is still to come, whose key frame is at `key_time`.
+  virtual void skip_to(int64_t time, int64_t /*key_time*/) { seek(time, false); }
 
   struct Facts {
     bool is_picture = false;

@@ -1,5 +1,6 @@
 #include "gst/media/video_reader.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include "gst/media/decoder.hpp"
@@ -10,6 +11,9 @@ namespace cudatensor::gst {
 namespace {
 
 constexpr int64_t kSecond = GST_SECOND;
+
+// From one frame to the next of a transport stream.
+bool is_a_break(int64_t step) { return step < -kSecond / 10 || step > 10 * kSecond; }
 
 class VideoReader final : public Reader {
  public:
@@ -23,9 +27,10 @@ class VideoReader final : public Reader {
     decoder_.emplace(stream, gpu_ ? &*gpu_ : nullptr, demuxer_->is_of_pictures());
     maker_.emplace(gpu_ ? &*gpu_ : nullptr);
     const bool is_animation = demuxer_->is("gif") || demuxer_->is("apng");
-    is_single_ = !request.animates && (is_animation || demuxer_->is_of_pictures());
-    facts_.is_picture = is_single_ || (demuxer_->is_of_pictures() &&
-                                       stream.codecpar->codec_id != AV_CODEC_ID_MJPEG);
+    const bool is_still =
+        demuxer_->is_of_pictures() && stream.codecpar->codec_id != AV_CODEC_ID_MJPEG;
+    is_single_ = !request.animates && (is_animation || is_still);
+    facts_.is_picture = is_single_ || is_still;
     if (!facts_.is_picture) rate_ = av_guess_frame_rate(&demuxer_->file(), &stream, nullptr);
     if (const int64_t duration = demuxer_->file().duration; duration > 0 && !facts_.is_picture)
       facts_.duration = av_rescale_q(duration, {1, AV_TIME_BASE}, av::kNanoseconds);
@@ -51,11 +56,25 @@ class VideoReader final : public Reader {
     for (int64_t back = kSecond / 4;
          !is_at_start_ && (ahead_.empty() || ahead_.front().time > time); back *= 4)
       jump(time - back);
-    while (!to_key_frame && !ahead_.empty() && ahead_.front().time < time) {
-      const bool is_over = decode() ? ahead_.back().time <= time : time >= last_->end();
-      if (!is_over) break;
-      ahead_.pop_front();
+    if (!to_key_frame) drop_until(time);
+  }
+
+  FrameIndex index() override {
+    require(bytes_.size().has_value(), "it is a pipe, whose frames cannot be counted ahead");
+    if (std::optional<FrameIndex> of_packets = index_of_packets()) return *std::move(of_packets);
+    FrameIndex all;
+    for (jump(first_time_); !ahead_.empty() || decode(); ahead_.pop_front()) {
+      all.frames.push_back({ahead_.front().time, av::is_key(*ahead_.front().frame)});
+      all.end = ahead_.front().end();
     }
+    jump(first_time_);
+    return all;
+  }
+
+  void skip_to(int64_t time, int64_t key_time) override {
+    if (last_ && key_time > last_->end() && can_jump()) return seek(time, false);
+    if (ahead_.empty()) decode();
+    drop_until(time);
   }
 
  private:
@@ -69,6 +88,52 @@ class VideoReader final : public Reader {
     av::Owned<AVFrame> frame;
   };
 
+  // Where two transport streams were joined, a time may be in both. Only a look at them all tells.
+  bool can_jump() {
+    if (!can_jump_ || !may_be_joined() || std::exchange(is_scanned_, true)) return can_jump_;
+    Demuxer scan(bytes_, head_, path_);
+    std::optional<int64_t> before;
+    for (av::Owned<AVPacket> packet; can_jump_ && (packet = scan.next());) {
+      if (packet->dts == AV_NOPTS_VALUE) continue;
+      const int64_t time = in_nanoseconds(packet->dts);
+      can_jump_ = !before || !is_a_break(time - *before);
+      before = time;
+    }
+    return can_jump_;
+  }
+
+  // None unless each packet is one frame, and has its time.
+  std::optional<FrameIndex> index_of_packets() {
+    const AVCodecParameters& coding = *demuxer_->stream().codecpar;
+    // VP8 has packets that are never shown, and a field may be a packet.
+    if (!can_jump() || coding.codec_id == AV_CODEC_ID_VP8 ||
+        coding.field_order > AV_FIELD_PROGRESSIVE)
+      return std::nullopt;
+    Demuxer scan(bytes_, head_, path_);
+    FrameIndex all;
+    while (const av::Owned<AVPacket> packet = scan.next()) {
+      if (packet->pts == AV_NOPTS_VALUE) return std::nullopt;
+      const int64_t time = in_nanoseconds(packet->pts) - origin_;
+      if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || packet->size == 0 || time < first_time_)
+        continue;
+      all.frames.push_back({time, (packet->flags & AV_PKT_FLAG_KEY) != 0});
+      all.end = std::max(all.end, time + duration_from(packet->duration));
+    }
+    std::ranges::sort(all.frames, {}, &FrameIndex::Entry::time);
+    const bool has_twins =
+        std::ranges::adjacent_find(all.frames, {}, &FrameIndex::Entry::time) != all.frames.end();
+    if (all.frames.empty() || has_twins || scan.is_cut_short()) return std::nullopt;
+    return all;
+  }
+
+  void drop_until(int64_t time) {
+    while (!ahead_.empty() && ahead_.front().time < time) {
+      const bool is_over = decode() ? ahead_.back().time <= time : time >= last_->end();
+      if (!is_over) break;
+      ahead_.pop_front();
+    }
+  }
+
   // The first frame fixes the file's times.
   void begin() {
     const char* codec = avcodec_get_name(demuxer_->stream().codecpar->codec_id);
@@ -79,8 +144,9 @@ class VideoReader final : public Reader {
     require(decode(), "it holds no frame that can be decoded; its ", codec,
             " data is truncated or damaged");
     Timed& first = ahead_.front();
-    // An MP4 may start with a pause.
-    origin_ = demuxer_->is("mov") ? std::min<int64_t>(first.time, 0) : first.time;
+    // An MP4's edit list may begin with a pause. Fragments from the middle of a stream have none.
+    const bool may_pause = demuxer_->is("mov") && first.time + offset < kSecond;
+    origin_ = may_pause ? std::min<int64_t>(first.time, 0) : first.time;
     first.time = last_->time -= origin_;
     first_time_ = first.time;
     facts_.pts_offset = std::max(has_pts ? origin_ + offset : 0, -first.time);
@@ -92,7 +158,7 @@ class VideoReader final : public Reader {
     waiting_.reset();
     last_.reset();
     shift_ = 0;
-    is_at_start_ = !can_jump_ || time <= first_time_ ||
+    is_at_start_ = time <= first_time_ || !can_jump() ||
                    !demuxer_->seek(av_rescale_q(time + origin_, av::kNanoseconds,
                                                 demuxer_->stream().time_base));
     if (is_at_start_) demuxer_.emplace(bytes_, head_, path_);
@@ -118,22 +184,25 @@ class VideoReader final : public Reader {
     return true;
   }
 
-  Span span_of(const AVFrame& frame) {
+  int64_t in_nanoseconds(int64_t time) const {
     // Far beyond any real file's, and such that sums of them do not overflow.
-    const auto in_nanoseconds = [&](int64_t time) {
-      return std::clamp(av_rescale_q(time, demuxer_->stream().time_base, av::kNanoseconds),
-                        -INT64_MAX / 4, INT64_MAX / 4);
-    };
-    Span own{last_ ? last_->end() : first_time_, in_nanoseconds(av::duration_of(frame))};
-    if (own.duration <= 0)
-      own.duration =
-          rate_.num > 0 ? av_rescale_q(1, av_inv_q(rate_), av::kNanoseconds) : kSecond / 25;
+    return std::clamp(av_rescale_q(time, demuxer_->stream().time_base, av::kNanoseconds),
+                      -INT64_MAX / 4, INT64_MAX / 4);
+  }
+
+  int64_t duration_from(int64_t told) const {
+    if (told > 0) return in_nanoseconds(told);
+    return rate_.num > 0 ? av_rescale_q(1, av_inv_q(rate_), av::kNanoseconds) : kSecond / 25;
+  }
+
+  bool may_be_joined() const { return (demuxer_->file().iformat->flags & AVFMT_TS_DISCONT) != 0; }
+
+  Span span_of(const AVFrame& frame) {
+    Span own{last_ ? last_->end() : first_time_, duration_from(av::duration_of(frame))};
     if (frame.best_effort_timestamp == AV_NOPTS_VALUE) return own;
     const int64_t told = in_nanoseconds(frame.best_effort_timestamp) - origin_ + shift_;
     // Where two transport streams were joined, the times go on from the first's.
-    const bool has_jumped = last_ && (demuxer_->file().iformat->flags & AVFMT_TS_DISCONT) != 0 &&
-                            (told < last_->time - kSecond / 10 || told > own.time + 10 * kSecond);
-    if (has_jumped) {
+    if (last_ && may_be_joined() && is_a_break(told - last_->time)) {
       shift_ += own.time - told;
       can_jump_ = false;
     } else {
@@ -152,6 +221,7 @@ class VideoReader final : public Reader {
   AVRational rate_{0, 1};
   bool is_single_ = false;
   bool can_jump_ = false;
+  bool is_scanned_ = false;
   int64_t origin_ = 0;  // FFmpeg's time of the file's start.
   int64_t first_time_ = 0;
 
@@ -164,9 +234,10 @@ class VideoReader final : public Reader {
 
 }  // namespace
 
-bool is_video_of_pictures(std::span<const uint8_t> head, const std::string& path) {
+bool is_video_of_pictures(std::span<const uint8_t> head, const Reader::Request& request) {
   // Phones also put several JPEGs into one file, so only the name can tell.
-  return av_match_ext(path.c_str(), "mjpg,mjpeg") != 0 || is_animated_png(head);
+  return av_match_ext(request.path.c_str(), "mjpg,mjpeg") != 0 ||
+         (request.animates && is_animated_png(head));
 }
 
 std::unique_ptr<Reader> open_video(Bytes& bytes, std::span<const uint8_t> head,

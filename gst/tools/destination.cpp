@@ -72,8 +72,10 @@ class Pictures final : public Destination {
   std::string path_of_frame(const std::filesystem::path& picture) const {
     require(!is_one_file_, "the input is a video, and ", picture.string(),
             " holds one picture; give a folder or a .npy file");
+    // A stem of dots alone would lead to another folder.
+    const bool has_stem = picture.stem().string().find_first_not_of('.') != std::string::npos;
     std::string path =
-        picture.parent_path() / picture.stem() /
+        picture.parent_path() / (has_stem ? picture.stem() : picture.filename()) /
         concat(std::setfill('0'), std::setw(6), frames_, picture.extension().string());
     inputs_.protect_from(path);
     return path;

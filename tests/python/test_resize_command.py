@@ -462,6 +462,12 @@ class TestVideos:
         assert names_in("out/a") == [f"{i:06}.png" for i in range(20)]
         assert "is a video" in resize("a.mkv", "one.png", status=2).stderr
 
+    def test_motion_jpeg_is_one_whatever_its_stem(self):
+        save("a.jpg")
+        Path("...mjpg").write_bytes(3 * Path("a.jpg").read_bytes())
+        resize("...mjpg", "out")
+        assert len(list(Path("out").glob("*/*.png"))) == 3
+
     def test_f9_one_that_stops_early_gives_its_frames_and_status_1(self):
         Path("a.mkv").write_bytes(first_half(Path("a.mkv").read_bytes()))
         assert "a.mkv: it is cut short" in resize("a.mkv", "a.npy", status=1).stderr

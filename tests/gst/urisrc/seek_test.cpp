@@ -28,6 +28,10 @@ class UriSeeks : public ClipTest {
     int status = 1;
     g_spawn_command_line_sync(command.c_str(), nullptr, nullptr, &status, nullptr);
     require(status == 0, command, " fails");
+    play(name);
+  }
+
+  void play(const std::string& name) {
     pipeline_ =
         std::make_unique<Pipeline>(concat("cudaurisrc uri=", temporary(name),
                                           " ! cudaresize color=gray scale=1 width=1 height=1 ! "
@@ -79,7 +83,20 @@ TEST_P(UriSeeks, StartAtTheFrameOnScreenInAnyKindOfFile) {
     std::vector<int> backwards = after_seek(200, 1000, 0, -1);
     std::ranges::reverse(backwards);
     EXPECT_EQ(backwards, run_of(5, 25));
+    EXPECT_THAT(after_seek(1500, -1, 0, -1), testing::ElementsAre(39, 38, 37));
   }
+}
+
+TEST_P(UriSeeks, FindTheirWayInJoinedStreamsAndInLateFragments) {
+  open("a.ts", open_groups);
+  open("b.ts", open_groups + " -vf negate");
+  write_file(temporary("joined.ts"), read_file(temporary("a.ts")) + read_file(temporary("b.ts")));
+  play("joined.ts");
+  EXPECT_EQ(after_seek(1300, 1400), run_of(32, 35));
+  open("a.mp4",
+       open_groups +
+           " -output_ts_offset 3600 -movflags frag_keyframe+empty_moov+frag_discont+delay_moov");
+  EXPECT_EQ(after_seek(1300, 1400), run_of(32, 35));
 }
 
 TEST_P(UriSeeks, ToAKeyFrameStartAtTheOneBefore) {

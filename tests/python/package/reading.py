@@ -21,11 +21,13 @@ class Read(NamedTuple):
     warnings: str
 
 
-def read(path, backend="cpu", options="tone-map=false"):
+def read(path, backend="cpu", options="tone-map=false", sampling=""):
     heard = logging.handlers.BufferingHandler(100)
     logging.getLogger("cudatensor").addHandler(heard)
     frames, slots = [], []
-    line = f'cudaurisrc uri="{path}" ! cudaresize layout=nhwc scale=1 {options} ! appsink'
+    line = (
+        f'cudaurisrc uri="{path}" {sampling} ! cudaresize layout=nhwc scale=1 {options} ! appsink'
+    )
     try:
         with Pipeline(on(backend, line)) as pipeline:
             while (batch := pipeline.pull(timeout=60)) is not None:

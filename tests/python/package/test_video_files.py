@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import struct
 import threading
 
@@ -253,6 +254,27 @@ def test_no_damage_hangs_or_ends_the_process(tmp_path):
             (tmp_path / name).write_bytes(data)
             said = complaint("cpu", f"cudaurisrc uri={tmp_path / name}")
             assert said == "" or name in said
+
+
+def test_a_playlist_with_no_end_is_read_whole_and_can_be_closed(tmp_path):
+    path = make(
+        tmp_path / "a.m3u8",
+        "-pix_fmt yuv420p -g 5 -hls_time 0.2 -hls_list_size 0 -hls_flags omit_endlist",
+    )
+    assert len(read(path).frames) == FRAMES
+    path.write_text(re.sub(r"(DURATION|EXTINF):[\d.]+", r"\1:3000", path.read_text()))
+    with Pipeline(f"cudaurisrc uri={path} ! fakesink") as pipeline, pytest.raises(TimeoutError):
+        pipeline.wait(timeout=0.5)
+
+
+def test_a_pipe_gives_frames_before_it_is_closed(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with (
+        open(tmp_path / "pipe", "r+b", buffering=0) as writer,
+        Pipeline(f"cudaurisrc uri={tmp_path}/pipe ! cudaresize backend=cpu ! appsink") as pipeline,
+    ):
+        writer.write(make(tmp_path / "a.mkv", "-pix_fmt yuv420p").read_bytes())
+        assert pipeline.pull(timeout=60).slots[0].position == 0
 
 
 def test_a_pipe_that_stays_empty_can_be_closed(tmp_path):

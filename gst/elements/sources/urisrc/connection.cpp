@@ -94,9 +94,9 @@ Connection::~Connection() {
   if (const Ref peer{gst_pad_get_peer(inlet_)}) gst_pad_unlink(peer.get(), inlet_);
 }
 
-void Connection::play(const Ref<GstElement>& source) {
+void Connection::play(const Ref<GstElement>& source, const Sampling& sampling) {
   gst_bin_add(GST_BIN(bin_.get()), source.get());
-  if (!address_.is_camera()) return play_file(source);
+  if (!address_.is_camera()) return play_file(source, sampling);
   add_parser();
   if (const Ref<GstPad> pad = pad_of(source, "src")) {
     link_source(pad.get());
@@ -107,10 +107,10 @@ void Connection::play(const Ref<GstElement>& source) {
     watch_.fail({"its source does not start"});
 }
 
-void Connection::play_file(const Ref<GstElement>& source) {
+void Connection::play_file(const Ref<GstElement>& source, const Sampling& sampling) {
   if (!bytes_.emplace(source.get(), watch_).start(bin_.get()))
     return watch_.fail({"its source does not start"});
-  player_.emplace(owner_, address_, *bytes_, watch_, inlet_, decoding_);
+  player_.emplace(owner_, address_, *bytes_, watch_, inlet_, decoding_, sampling);
 }
 
 void Connection::link_source(GstPad* pad) {

@@ -27,7 +27,8 @@ class Connection {
   /// Waits for the streaming threads.
   ~Connection();
 
-  void play(const Ref<GstElement>& source);
+  /// `sampling` is for a file.
+  void play(const Ref<GstElement>& source, const Sampling& sampling);
 
  private:
   /// Has `Handle` called for each pad that `element` adds, unless the connection is closing.
@@ -38,7 +39,7 @@ class Connection {
   template <class Work>
   void guard(const Work& work) noexcept;
 
-  void play_file(const Ref<GstElement>& source);
+  void play_file(const Ref<GstElement>& source, const Sampling& sampling);
   void add_parser();
   void link_source(GstPad* pad);
   void link_decoder(GstPad* pad);

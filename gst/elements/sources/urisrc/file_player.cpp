@@ -3,6 +3,7 @@
 #include <shared_mutex>
 
 #include "gst/core/caps.hpp"
+#include "gst/core/identity.hpp"
 #include "gst/elements/sources/urisrc/connection.hpp"
 
 namespace cudatensor::gst {
@@ -24,12 +25,13 @@ gboolean with_player(gpointer data, const Use& use) {
 }  // namespace
 
 FilePlayer::FilePlayer(const Element& owner, const Address& address, Bytes& bytes, Watch& watch,
-                       GstPad* inlet, Decoding decoding)
+                       GstPad* inlet, Decoding decoding, Sampling sampling)
     : owner_(owner),
       address_(address),
       bytes_(bytes),
       watch_(watch),
       decoding_(decoding),
+      sampling_(std::move(sampling)),
       pad_(take_floating(gst_pad_new("file", GST_PAD_SRC))) {
   gst_segment_init(&segment_, GST_FORMAT_TIME);
   const auto handle = [](GstPad* pad, GstObject*, GstEvent* event) {
@@ -67,12 +69,19 @@ void FilePlayer::step() try {
   if (!reader_) open();
   if (!playhead_) {
     if (segment_.rate < 0 && !GST_CLOCK_TIME_IS_VALID(segment_.stop))
-      segment_.stop = std::max<int64_t>(duration_, static_cast<int64_t>(segment_.start));
+      segment_.stop =
+          std::max({reader_->index().end, static_cast<int64_t>(segment_.start), int64_t{1}});
     playhead_.emplace(*reader_, segment_, seek_);
     stream_.begin(segment_, reader_->facts().pts_offset, seqnum_);
   }
   std::optional<Decoded> frame = playhead_->next();
   if (!frame) return finish(GST_FLOW_EOS);
+  if (const auto& place = frame->sampled) {
+    stamp(frame->buffer.get(), {.name = share_text(address_.name),
+                                .frame = place->frame,
+                                .position = place->position,
+                                .time = g_get_real_time()});
+  }
   position_ = frame->time;
   segment_.position = frame->time + (segment_.rate > 0 ? frame->duration.value_or(0) : 0);
   if (const GstFlowReturn flow = stream_.push(*std::move(frame)); flow != GST_FLOW_OK) finish(flow);
@@ -81,9 +90,10 @@ void FilePlayer::step() try {
 } catch (const std::exception& error) {
   const bool is_of_gpu = dynamic_cast<const GpuRefusal*>(&error) != nullptr ||
                          dynamic_cast<const CudaError*>(&error) != nullptr;
+  const bool can_start_again = !watch_.has_frames() && bytes_.size();
   gst_pad_pause_task(pad_.get());
   watch_.fail(
-      {error.what(), GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, is_of_gpu && !watch_.has_frames()});
+      {error.what(), GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, is_of_gpu && can_start_again});
 }
 
 void FilePlayer::open() {
@@ -91,6 +101,7 @@ void FilePlayer::open() {
                                     return find_gpu(decoder);
                                   }});
   watch_.lift_timeout();
+  reader_ = sampled(std::move(reader_), sampling_);
   duration_ = reader_->facts().duration.value_or(-1);
   if (duration_ >= 0)
     gst_element_post_message(owner_.element(),

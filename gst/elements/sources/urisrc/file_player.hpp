@@ -13,7 +13,7 @@ class FilePlayer {
  public:
   /// Frames go to `inlet`, and failures to `watch`.
   FilePlayer(const Element& owner, const Address& address, Bytes& bytes, Watch& watch,
-             GstPad* inlet, Decoding decoding);
+             GstPad* inlet, Decoding decoding, Sampling sampling);
   FilePlayer(const FilePlayer&) = delete;
   FilePlayer& operator=(const FilePlayer&) = delete;
 
@@ -35,6 +35,7 @@ class FilePlayer {
   Bytes& bytes_;
   Watch& watch_;
   const Decoding decoding_;
+  const Sampling sampling_;
   const Ref<GstPad> pad_;
 
   std::atomic<int64_t> duration_ = -1;

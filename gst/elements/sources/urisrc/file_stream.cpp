@@ -110,7 +110,7 @@ void FileStream::negotiate(const Ref<GstCaps>& caps) {
 
 Ref<GstBuffer> FileStream::converted(const Ref<GstBuffer>& buffer) const {
   Ref result(gst_buffer_new_and_alloc(to_->info.size));
-  gst_buffer_copy_into(result.get(), buffer.get(), GST_BUFFER_COPY_FLAGS, 0, 0);
+  gst_buffer_copy_into(result.get(), buffer.get(), GST_BUFFER_COPY_METADATA, 0, -1);
   GstVideoFrame from;
   GstVideoFrame to;
   gst_video_frame_map(&from, &from_->info, buffer.get(), GST_MAP_READ);

@@ -67,15 +67,15 @@ size_t SourceBytes::take_pushed(int64_t offset, std::span<uint8_t> to) {
   require(offset >= dropped_, "it is a pipe, which cannot be read twice");
   wanted_ = offset + std::ssize(to);
   changed_.notify_all();
-  changed_.wait(lock, [&] {
-    return is_interrupted_ || has_ended_ || dropped_ + std::ssize(pushed_) >= wanted_;
-  });
+  const auto waiting = [&] { return dropped_ + std::ssize(pushed_) - offset; };
+  changed_.wait(lock, [&] { return is_interrupted_ || has_ended_ || waiting() > 0; });
   if (is_interrupted_) throw Flushing();
-  const int64_t past = std::min(offset - dropped_, std::ssize(pushed_));
+  const int64_t count = std::clamp<int64_t>(waiting(), 0, std::ssize(to));
+  if (count > 0) std::copy_n(pushed_.begin() + (offset - dropped_), count, to.begin());
+  constexpr int64_t kKept = 1 << 17;
+  const int64_t past = std::clamp<int64_t>(offset - dropped_ - kKept, 0, std::ssize(pushed_));
   pushed_.erase(pushed_.begin(), pushed_.begin() + past);
   dropped_ += past;
-  const size_t count = std::min(to.size(), pushed_.size());
-  std::copy_n(pushed_.begin(), count, to.begin());
   return count;
 }
 

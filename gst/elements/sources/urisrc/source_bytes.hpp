@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 
 #include "gst/elements/sources/urisrc/watch.hpp"
@@ -22,6 +23,7 @@ class SourceBytes final : public Bytes {
 
   size_t read(int64_t offset, std::span<uint8_t> to) override;
   std::optional<int64_t> size() const override { return size_; }
+  bool is_interrupted() const override { return is_interrupted_; }
 
  private:
   size_t pull(int64_t offset, std::span<uint8_t> to);
@@ -38,7 +40,7 @@ class SourceBytes final : public Bytes {
   int64_t dropped_ = 0;  // The bytes before those.
   int64_t wanted_ = 0;   // Up to here.
   bool has_ended_ = false;
-  bool is_interrupted_ = false;
+  std::atomic<bool> is_interrupted_ = false;
 };
 
 }  // namespace cudatensor::gst

@@ -86,6 +86,9 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
 
   void prepare() {
     address_ = std::make_unique<Address>(given_->uri);
+    require(!address_->is_camera() || !given_->is_on(), address_->name,
+            " is a camera, and only a file can be sampled; for fewer frames, set max-rate on a "
+            "cudabatch");
     descriptors_.emplace(descriptors_for(*address_, *given_), address_->name);
     // No retry would mend a URI that nothing reads. A pipe must be opened only once.
     if (address_->path().empty()) make_source(*address_, *given_);
@@ -125,7 +128,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     const Ref<GstElement> source = make_source(*address_, *given_);
     g_signal_emit_by_name(element(), "source-setup", source.get());
     Connection connection(*this, *address_, watch_, outlet_.inlet(), decoding);
-    connection.play(source);
+    connection.play(source, *given_);
 
     const bool has_frames = watch_.wait_for_first_frame();
     descriptors_->set_open(has_frames);
