@@ -105,7 +105,7 @@ Demuxer::Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string&
   }
   if (is_of_pictures()) checked_type_of(head);
   // FFmpeg would take a BMP that lacks its last bytes for one without row padding, and skew it.
-  require(!is("bmp_pipe") || GST_READ_UINT32_LE(&head[2]) <= bytes.size().value_or(INT64_MAX),
+  require(!is("bmp_pipe") || AV_RL32(&head[2]) <= bytes.size().value_or(INT64_MAX),
           "it is a BMP picture that is truncated");
   choose_stream();
 }
@@ -204,7 +204,7 @@ std::optional<int64_t> Demuxer::first_clock_reference() {
     const uint8_t* packet = &head[at];
     const bool is_packet = packet[0] == kSyncByte && packet[step] == kSyncByte;
     if (is_packet && (packet[3] & 0x20) != 0 && packet[4] >= 7 && (packet[5] & 0x10) != 0)
-      return static_cast<int64_t>(GST_READ_UINT64_BE(packet + 6) >> 31);
+      return static_cast<int64_t>(AV_RB64(packet + 6) >> 31);
     at += is_packet ? step : 1;
   }
   return std::nullopt;

@@ -8,6 +8,7 @@
 
 #include "gst/media/cursor.hpp"
 #include "gst/media/jpeg_planes.hpp"
+#include "gst/media/libav.hpp"
 
 namespace cudatensor::gst {
 
@@ -60,8 +61,8 @@ Orientation orientation_of_exif(int number) {
 std::optional<Orientation> orientation_in_chunks(std::span<const uint8_t> png) {
   constexpr size_t kFrame = 12;  // A chunk's length, name and checksum.
   for (size_t at = 8, length = 0; at + kFrame <= png.size(); at += kFrame + length) {
-    length = std::min<size_t>(GST_READ_UINT32_BE(&png[at]), png.size() - at - kFrame);
-    if (GST_READ_UINT32_LE(&png[at + 4]) != GST_MAKE_FOURCC('e', 'X', 'I', 'f')) continue;
+    length = std::min<size_t>(AV_RB32(&png[at]), png.size() - at - kFrame);
+    if (AV_RL32(&png[at + 4]) != GST_MAKE_FOURCC('e', 'X', 'I', 'f')) continue;
     const Ref tags(gst_tag_list_from_exif_buffer_with_tiff_header(
         Ref(gst_buffer_new_memdup(&png[at + 8], length)).get()));
     GstVideoOrientationMethod method{};
@@ -75,7 +76,7 @@ bool is_tiff_of_plain_ycbcr(Bytes& bytes) {
   const auto number_at = [&](int64_t offset, size_t size, bool is_big_endian) {
     uint8_t own[4] = {};
     bytes.read(offset, {is_big_endian ? std::end(own) - size : own, size});
-    return is_big_endian ? GST_READ_UINT32_BE(own) : GST_READ_UINT32_LE(own);
+    return is_big_endian ? AV_RB32(own) : AV_RL32(own);
   };
   const bool is_big = number_at(0, 1, false) == 'M';
   if (!bytes.size() || number_at(2, 2, is_big) != 42) return false;

@@ -69,7 +69,9 @@ class Run {
           return std::nullopt;
         }
       };
-      for (std::optional<VideoFrame> frame; stopped_by == 0 && (frame = next());) {
+      while (stopped_by == 0) {
+        std::optional<VideoFrame> frame = next();
+        if (!frame) break;
         frames.push_back(*std::move(frame));
         if (frames.size() == batch_size_) resize_and_write(std::exchange(frames, {}));
       }

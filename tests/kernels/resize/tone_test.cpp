@@ -63,6 +63,7 @@ class Tones : public ResizeTest {
 
   std::vector<double> grays_of(const std::vector<double>& signals, Transfer transfer) {
     std::vector<double> levels;
+    levels.reserve(signals.size());
     for (const double own : signals)
       levels.push_back(
           run({flat({own, own, own}, transfer)}, {{1, 1}}, {.scale = 1, .tone_map = true})[0][1]
