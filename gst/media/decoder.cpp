@@ -26,6 +26,21 @@ const AVCodec* decoder_with_cuda(AVCodecID id) {
   throw GpuRefusal(concat("this FFmpeg cannot decode ", avcodec_get_name(id), " on a GPU"));
 }
 
+// Of H.264, whose units follow their lengths or else start codes.
+bool is_idr(const AVPacket& packet, const AVCodecContext& codec) {
+  if (codec.codec_id != AV_CODEC_ID_H264) return false;
+  constexpr int kLastSliceType = 5;  // And that of an IDR frame.
+  const bool has_lengths = codec.extradata_size > 4 && codec.extradata[0] == 1;
+  if (has_lengths && (codec.extradata[4] & 3) != 3) return false;
+  for (int64_t at = 0; at + 4 < packet.size;
+       at += has_lengths ? int64_t{4} + AV_RB32(packet.data + at) : 1) {
+    if (!has_lengths && AV_RB24(packet.data + at) != 1) continue;
+    const int type = packet.data[at + (has_lengths ? 4 : 3)] & 0x1f;
+    if (type <= kLastSliceType) return type == kLastSliceType;
+  }
+  return false;
+}
+
 }  // namespace
 
 const char* gpu_decoder_for(const AVCodecParameters& stream) {
@@ -100,6 +115,17 @@ void Decoder::use(const GpuDecoding& gpu) {
 }
 
 av::Owned<AVFrame> Decoder::next(const std::function<av::Owned<AVPacket>()>& supply) {
+  av::Owned<AVFrame> frame = receive(supply);
+  while (frame && frame->pts != AV_NOPTS_VALUE && frame->pts < stale_before_)
+    frame = receive(supply);
+  stale_before_ = INT64_MIN;
+  if (!frame) return nullptr;
+  has_met_damage_ |= is_under_way_ && frame->decode_error_flags != 0;
+  has_frames_ = is_under_way_ = true;
+  return frame;
+}
+
+av::Owned<AVFrame> Decoder::receive(const std::function<av::Owned<AVPacket>()>& supply) {
   // More errors than any decoder holds frames.
   int errors_left = 256;
   av::Owned<AVFrame> frame = av::own(av_frame_alloc());
@@ -114,12 +140,13 @@ av::Owned<AVFrame> Decoder::next(const std::function<av::Owned<AVPacket>()>& sup
     } else if (!is_draining_) {
       const av::Owned<AVPacket> packet = supply();
       is_draining_ = !packet;
+      if (packet)
+        latest_pts_ =
+            std::max(latest_pts_, packet->pts != AV_NOPTS_VALUE ? packet->pts : INT64_MAX);
       // An empty one would end the stream.
       if (!packet || packet->size > 0) note(avcodec_send_packet(codec_.get(), packet.get()));
     }
   }
-  has_met_damage_ |= is_under_way_ && frame->decode_error_flags != 0;
-  has_frames_ = is_under_way_ = true;
   return frame;
 }
 
@@ -130,8 +157,15 @@ void Decoder::note(int error) {
   has_met_damage_ |= error < 0 && is_under_way_;
 }
 
-void Decoder::flush() {
-  avcodec_flush_buffers(codec_.get());
+void Decoder::restart(const AVPacket* next) {
+  // A flush of H.264 also makes NVDEC's decoder anew, which takes as long as a hundred frames. A
+  // jump ahead to an IDR frame needs none.
+  if (next != nullptr && !is_draining_ && next->pts > latest_pts_ && is_idr(*next, *codec_)) {
+    stale_before_ = next->pts;
+  } else {
+    avcodec_flush_buffers(codec_.get());
+    latest_pts_ = stale_before_ = INT64_MIN;
+  }
   is_under_way_ = is_draining_ = false;
 }
 

@@ -24,14 +24,15 @@ class Decoder {
   /// first frame.
   av::Owned<AVFrame> next(const std::function<av::Owned<AVPacket>()>& supply);
 
-  /// After a seek.
-  void flush();
+  /// After a seek. `next` is the packet that will be supplied first, if that is known.
+  void restart(const AVPacket* next);
 
   /// Errors before the first frame do not count: a stream may begin between two key frames.
   bool has_met_damage() const { return has_met_damage_; }
 
  private:
   void use(const GpuDecoding& gpu);
+  av::Owned<AVFrame> receive(const std::function<av::Owned<AVPacket>()>& supply);
   void note(int error);
 
   // For libavcodec's threads.
@@ -41,6 +42,8 @@ class Decoder {
   av::Owned<AVCodecContext> codec_;
   bool is_under_way_ = false;
   bool is_draining_ = false;
+  int64_t latest_pts_ = INT64_MIN;    // Of the packets since the last restart.
+  int64_t stale_before_ = INT64_MIN;  // Earlier frames are left from before it.
   bool has_met_damage_ = false;
 };
 

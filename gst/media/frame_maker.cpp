@@ -205,7 +205,7 @@ Ref<GstBuffer> FrameMaker::copy_on_gpu(const AVFrame& frame) {
   }
   job.finish();
   // NVDEC gets its surface back when the frame is dropped.
-  job.stream().record().synchronize();
+  job.stream().synchronize();
   on_host.reset();
   return std::move(video.buffer);
 }

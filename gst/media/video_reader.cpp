@@ -167,7 +167,7 @@ class VideoReader final : public Reader {
       return (own.flags & AV_PKT_FLAG_KEY) != 0 && own.pts != AV_NOPTS_VALUE;
     };
     while (!is_at_start_ && (waiting_ = demuxer_->next()) && !is_entry(*waiting_)) continue;
-    decoder_->flush();
+    decoder_->restart(waiting_.get());
     decode();
   }
 

@@ -69,14 +69,19 @@ TEST_ON_BOTH_BACKENDS(UriSeeks);
 
 TEST_P(UriSeeks, StartAtTheFrameOnScreenInAnyKindOfFile) {
   const std::pair<const char*, std::string> kinds[] = {
-      {"a.mp4", open_groups},     {"a.mkv", open_groups},
-      {"a.ts", open_groups},      {"a.avi", open_groups},
-      {"a.h264", open_groups},    {"a.mpg", "-q 1 -bf 2 -threads 1"},
-      {"a.gif", "-pix_fmt gray"}, {"a.webp", "-c:v libwebp_anim -lossless 1 -pix_fmt bgra"}};
+      {"a.mp4", open_groups},
+      {"a.mkv", open_groups},
+      {"a.mov", "-pix_fmt yuv420p -crf 1 -g 10"},
+      {"a.ts", open_groups},
+      {"a.avi", open_groups},
+      {"a.h264", open_groups},
+      {"a.mpg", "-q 1 -bf 2 -threads 1"},
+      {"a.gif", "-pix_fmt gray"},
+      {"a.webp", "-c:v libwebp_anim -lossless 1 -pix_fmt bgra"}};
   for (const auto& [name, options] : kinds) {
     SCOPED_TRACE(name);
     open(name, options);
-    for (const int first : {29, 9, 10, 0, 18})
+    for (const int first : {29, 9, 10, 0, 18, 1, 33})
       EXPECT_EQ(after_seek(40 * first + 10, 40 * first + 120), run_of(first, first + 3));
     EXPECT_EQ(after_seek(1480), run_of(37, kFrames));
     EXPECT_THAT(after_seek(9000), testing::IsEmpty());

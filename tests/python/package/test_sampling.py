@@ -10,6 +10,7 @@ from reading import ffmpeg, needs_ffmpeg, read
 pytestmark = needs_ffmpeg
 
 OPEN = "-c:v libx264 -x264-params keyint=12:open-gop=1:b-adapt=0:scenecut=0"
+CLOSED = OPEN.replace("open-gop=1", "open-gop=0")
 UNEVEN = "-vf setpts=(N+3*floor(N/7))/25/TB -vsync vfr"
 
 
@@ -29,6 +30,8 @@ def sample(path, backend, options):
     [
         ("a.mp4", OPEN, 0),
         ("a.mp4", OPEN, 0.7),
+        ("a.mp4", CLOSED, 0),
+        ("a.ts", CLOSED, 0),
         ("a.mp4", f"{OPEN} {UNEVEN}", 0.3),
         ("a.mkv", f"{OPEN} {UNEVEN}", 0),
         ("a.mkv", OPEN, 0.7),
@@ -54,6 +57,8 @@ def test_each_rule_picks_its_frames(name, options, cut, backend, tmp_path):
     [first], [last] = on_screen(0.5), on_screen(1.39)
     rules = {
         "count=7": [i * total // 7 for i in range(7)],
+        "count=2": [0, total // 2],
+        "times=0,1.3": on_screen(0, 1.3),
         "count=999": list(range(total)),
         "fps=3": on_screen(*np.arange(0, starts[-1] + 0.039, 1 / 3)),
         "fps=100 stop-seconds=0.2": on_screen(*np.arange(20) / 100),
