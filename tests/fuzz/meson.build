@@ -8,6 +8,7 @@ targets = {
     '../../gst/core/video_format.cpp',
     '../../gst/elements/base/properties.cpp',
     '../../gst/elements/objects/class_filter.cpp',
+    '../../gst/elements/resize/processor_config.cpp',
     '../../gst/elements/resize/settings.cpp',
     '../../gst/elements/analyze/stats/settings.cpp',
     '../../gst/elements/sources/urisrc/address.cpp',
