@@ -36,6 +36,11 @@ def backend(request):
 
 
 @pytest.fixture
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def torch():
     return optional("torch")
 
