@@ -13,11 +13,13 @@ class Suite(StrEnum):
     PIPELINES = "pipelines"
     DETECTION = "detection"
     MODELS = "models"
+    FILES = "files"
     TRACKING = "tracking"
     OVERLAY = "overlay"
     LIVE = "live"
     GROWTH = "growth"
     CPU = "cpu"
+    FILES_ON_CPU = "files-on-cpu"
 
 
 @dataclass(frozen=True)
@@ -193,6 +195,47 @@ MODELS = [
     model("I3", "1 stream, one frame at a time", "on_card", 1, 2_000, Soon(0.15)),
 ]
 
+SMALL_JPEGS = {"files": 10_000, "width": 500, "height": 375}
+SHORT_VIDEOS = {"files": 200, "seconds": 10, "count": 8}
+FILES = [
+    Row(*row, Suite.FILES)
+    for row in [
+        ("D1", "a folder of 10,000 JPEGs of 500×375", "pictures", SMALL_JPEGS, NearLimit(0.8)),
+        (
+            "D2",
+            "the same at 1920×1080",
+            "pictures",
+            SMALL_JPEGS | {"width": 1920, "height": 1080},
+            NearLimit(0.8),
+        ),
+        (
+            "D3",
+            "`count=25` of one 1080p file of 120 s",
+            "videos",
+            {"files": 1, "seconds": 120, "count": 25},
+            Faster(10),
+        ),
+        (
+            "D4",
+            "`count=8` of each of 200 such files of 10 s",
+            "videos",
+            SHORT_VIDEOS,
+            NearLimit(0.6),
+        ),
+    ]
+]
+FILES_ON_CPU = [
+    Row("C4", "D1's work", "pictures", SMALL_JPEGS, Faster(1.5), Suite.FILES_ON_CPU),
+    Row(
+        "C5",
+        "D4's work, on 20 files",
+        "videos",
+        SHORT_VIDEOS | {"files": 20},
+        Faster(1),
+        Suite.FILES_ON_CPU,
+    ),
+]
+
 TRACKING = Row("V1", "a frame of MOT17-02's detections", "track", {}, Faster(30), Suite.TRACKING)
 
 OVERLAY = Row(
@@ -245,4 +288,16 @@ CPU = [
     on_cpu("C3t", "nine statistics of 32 × 3 × 640²", LIKE["T1"], Faster(2, "NumPy")),
 ]
 
-ROWS = [*KERNELS, *PIPELINES, *DETECTION, *MODELS, TRACKING, OVERLAY, LIVE, *GROWTH, *CPU]
+ROWS = [
+    *KERNELS,
+    *PIPELINES,
+    *DETECTION,
+    *MODELS,
+    *FILES,
+    TRACKING,
+    OVERLAY,
+    LIVE,
+    *GROWTH,
+    *CPU,
+    *FILES_ON_CPU,
+]

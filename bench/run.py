@@ -7,6 +7,7 @@ import re
 import sys
 from pathlib import Path
 
+import files
 import models
 import tables
 import throughput
@@ -21,6 +22,7 @@ ON_GPU = {
     Suite.PIPELINES: throughput.measure,
     Suite.DETECTION: kernels.measure_on_gpu,
     Suite.MODELS: models.measure,
+    Suite.FILES: files.measure,
     Suite.OVERLAY: kernels.measure_alone,
     Suite.LIVE: throughput.measure_live,
     Suite.GROWTH: throughput.measure_growth,
@@ -41,7 +43,11 @@ def measure_on_cpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Resu
     return ", ".join(software for software, _ in parts), results
 
 
-ON_CPU = {Suite.TRACKING: tracking.measure, Suite.CPU: measure_on_cpu}
+ON_CPU = {
+    Suite.TRACKING: tracking.measure,
+    Suite.CPU: measure_on_cpu,
+    Suite.FILES_ON_CPU: files.measure_on_cpu,
+}
 
 
 def folder_of_programs(text: str) -> Path:

@@ -50,6 +50,13 @@ def columns(suite: Suite) -> tuple[str, Columns]:
             return "Figures are frames a second", contenders(rate) | {
                 "Limit": lambda result: rate(result.floor)
             }
+        case Suite.FILES:
+            return "Figures are pictures or samples a second", contenders(rate) | {
+                "Limit": lambda result: rate(result.floor),
+                "Our seconds in all": figures("{seconds:.2f}"),
+            }
+        case Suite.FILES_ON_CPU:
+            return "Figures are pictures or samples a second, on one core", contenders(rate)
         case Suite.LIVE:
             return "Delays are in ms", {
                 "Frames": figures("{frames:,}"),

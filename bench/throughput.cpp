@@ -1,8 +1,8 @@
 // Usage: pipeline_bench [--memory]
 // Prints GStreamer's version. Then runs the pipeline on each line of its input, and answers with a
-// line of JSON: the time from when all its sinks have a buffer until its end, or null if one of its
-// elements is not installed, or the error that it ran into. With --memory, also the bytes in use as
-// it ran.
+// line of JSON: the time until all its sinks have a buffer and from then until its end, or null if
+// one of its elements is not installed, or the error that it ran into. With --memory, also the
+// bytes in use as it ran.
 #include <unistd.h>
 
 #include <ctime>
@@ -39,9 +39,11 @@ nlohmann::json measure(const std::string& description, bool watches_memory) try 
   };
   const Pipeline pipeline(description);
   note_memory();
+  const Clock::time_point made = Clock::now();
   pipeline.preroll();
 
   const Clock::time_point start = Clock::now();
+  report["start_seconds"] = std::chrono::duration<double>(start - made).count();
   const std::clock_t cpu_start = std::clock();
   pipeline.play();
   while (!pipeline.has_ended(50ms)) {

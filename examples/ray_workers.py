@@ -1,4 +1,4 @@
-"""Spreads files and cameras over the workers of a running Ray cluster, one pipeline in each.
+"""Spreads a folder, or files and cameras, over the workers of a running Ray cluster.
 
 Prints a JSON line with each frame's mean colour. A worker that dies is replaced: its cameras are
 connected again, and its files go on after the last frame that was printed.
@@ -10,16 +10,14 @@ import argparse
 import json
 import os
 import sys
+from collections import Counter
 from typing import Any
 
 import ray
 
 import cudatensor
 
-PIPELINE = (
-    "cudabatch batch-size=8 ! cudaresize width=320 height=320 keep-ratio=true"
-    " ! cudatensorstats ! appsink"
-)
+ANALYSIS = "cudaresize width=320 height=320 keep-ratio=true ! cudatensorstats ! appsink"
 # A source that kills each of its workers must not be tried for ever.
 MOST_DEATHS_IN_A_ROW = 3
 
@@ -27,8 +25,17 @@ Record = dict[str, Any]
 
 
 class Worker:
-    def __init__(self, uris: list[str]) -> None:
-        self.pipeline = cudatensor.Pipeline(PIPELINE)
+    def __init__(self, uris: list[str], shard: str | None) -> None:
+        """With a shard, the one URI is a folder."""
+        self.failures: list[Record] = []
+        if shard:
+            self.pipeline = cudatensor.Pipeline(f"cudafilesrc name=files ! {ANALYSIS}")
+            self.pipeline.set("files", location=uris[0], recursive=True, shard=shard)
+            self.pipeline.on_event(
+                lambda e: self.failures.append({"error": f"{e.name}: {e.reason}"})
+            )
+            return
+        self.pipeline = cudatensor.Pipeline(f"cudabatch batch-size=8 ! {ANALYSIS}")
         for uri in uris:
             self.pipeline.add_source(uri)
 
@@ -39,11 +46,12 @@ class Worker:
         except cudatensor.PipelineError as error:
             if error.source is None:
                 raise
-            return [{"source": error.source, "error": str(error)}]
+            return [{"error": str(error)}]
+        failures, self.failures = self.failures, []
         if batch is None:
-            return None
+            return failures or None
         means = batch["stats.mean"].numpy().tolist()
-        return [
+        return failures + [
             {"source": s.source, "name": s.name, "frame": s.frame, "mean": mean, "pid": os.getpid()}
             for s, mean in zip(batch.slots, means, strict=False)
         ]
@@ -56,26 +64,27 @@ def is_file(uri: str) -> bool:
 class Share:
     """One worker's sources and how far each has come, which outlive the worker."""
 
-    def __init__(self, uris: list[str], gpus: float) -> None:
-        self.uris = uris
-        self.frames_done = [0] * len(uris)
+    def __init__(self, uris: list[str], shard: str | None, gpus: float) -> None:
+        self.uris, self.shard = uris, shard
+        self.frames_done: Counter[int] = Counter()
         self.deaths_in_a_row = 0
         self.worker_class = ray.remote(num_gpus=gpus)(Worker)
-        self.worker = self.worker_class.remote(uris)
+        self.worker = self.worker_class.remote(uris, shard)
 
     def replace_worker(self, death: Exception) -> None:
         self.deaths_in_a_row += 1
         if self.deaths_in_a_row > MOST_DEATHS_IN_A_ROW:
             raise death
         print("a worker has died; another takes up its sources", file=sys.stderr)
-        self.worker = self.worker_class.remote(self.uris)
+        self.worker = self.worker_class.remote(self.uris, self.shard)
 
     def report(self, record: Record) -> None:
-        source = record.pop("source")
         if "error" in record:
             print(record["error"], file=sys.stderr)
+            return
+        source = record.pop("source")
         # A new worker reads a file from its start, and counts a camera's frames anew.
-        elif record["frame"] >= self.frames_done[source] or not is_file(self.uris[source]):
+        if record["frame"] >= self.frames_done[source] or not is_file(record["name"]):
             self.frames_done[source] = record["frame"] + 1
             self.deaths_in_a_row = 0
             print(json.dumps(record), file=sys.__stdout__, flush=True)
@@ -99,18 +108,25 @@ def supervise(shares: list[Share]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("uris", nargs="+", metavar="FILE|URI", help="each worker must reach them")
+    parser.add_argument(
+        "uris", nargs="+", metavar="FOLDER|FILE|URI", help="each worker must reach them"
+    )
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--gpus", type=float, default=0, help="for each worker, such as 0.25")
     args = parser.parse_args()
     if args.workers < 1:
         parser.error(f"--workers is {args.workers}; it must be 1 or more")
+    if len(args.uris) > 1 and any(map(os.path.isdir, args.uris)):
+        parser.error("a folder must be the only input")
 
     sys.stdout = sys.stderr  # Ray's own notices must not get among the JSON lines.
     ray.init(address="auto", log_to_driver=False)
     uris = [uri if "://" in uri else os.path.abspath(uri) for uri in args.uris]
-    count = min(args.workers, len(uris))
-    supervise([Share(uris[i::count], args.gpus) for i in range(count)])
+    if len(uris) == 1 and os.path.isdir(uris[0]):
+        supervise([Share(uris, f"{i}/{args.workers}", args.gpus) for i in range(args.workers)])
+    else:
+        count = min(args.workers, len(uris))
+        supervise([Share(uris[i::count], None, args.gpus) for i in range(count)])
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "gst/core/ref.hpp"
 
@@ -55,6 +56,33 @@ class SourceRoster : public Control<SourceRoster> {
   /// Null unless a single element is that source.
   virtual Ref<GstElement> element_of(int id) const = 0;
 };
+
+/// A cudafilesrc's files.
+class FileSet : public Control<FileSet> {
+ public:
+  static constexpr const char* kName = "cudatensor-files";
+
+  /// Those that `location` names now, of all shards. Throws if there are none.
+  virtual std::vector<std::string> list() const = 0;
+
+  /// From its next start on, it reads these instead.
+  virtual void replace(std::vector<std::string> paths) = 0;
+
+  struct Facts {
+    std::optional<int64_t> duration;  ///< In nanoseconds. This and the rate are a video's.
+    std::optional<double> rate;
+    int width;  ///< Upright, as is the height.
+    int height;
+    int64_t frames;
+  };
+
+  /// Of any file. Throws, naming it, if it cannot be read.
+  virtual Facts probe(const std::string& path) const = 0;
+};
+
+/// Marks the pad of a live source whose frames must not be dropped, as those that an application
+/// pushes.
+inline constexpr const char* kPushedSourceKey = "cudatensor-pushed-source";
 
 /// A removed source keeps its id, plus one, under this key, for errors that it had already posted.
 inline constexpr const char* kRemovedSourceKey = "cudatensor-removed-source";

@@ -244,7 +244,7 @@ std::shared_ptr<Storage> Job::allocate_temporary(size_t bytes) {
 
 std::shared_ptr<Storage> Job::allocate_output(size_t bytes) {
   Allocation lease;
-  wait_for([&](std::chrono::milliseconds patience) {
+  engine_.wait_for(pad_, [&](std::chrono::milliseconds patience) {
     lease = engine_.outputs_.try_acquire(bytes, stream(), patience);
     return static_cast<bool>(lease);
   });
@@ -253,7 +253,7 @@ std::shared_ptr<Storage> Job::allocate_output(size_t bytes) {
 
 Ref<GstBuffer> Job::acquire(GstBufferPool* pool) {
   GstBuffer* buffer = nullptr;
-  wait_for([&](std::chrono::milliseconds /*patience*/) {
+  engine_.wait_for(pad_, [&](std::chrono::milliseconds /*patience*/) {
     GstBufferPoolAcquireParams params{.flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT};
     const GstFlowReturn result = gst_buffer_pool_acquire_buffer(pool, &buffer, &params);
     const bool is_exhausted = result == GST_FLOW_EOS;
@@ -265,29 +265,29 @@ Ref<GstBuffer> Job::acquire(GstBufferPool* pool) {
   return Ref(buffer);
 }
 
-void Job::wait_for(const std::function<bool(std::chrono::milliseconds)>& attempt) {
+void Engine::wait_for(GstPad* pad, const std::function<bool(std::chrono::milliseconds)>& attempt) {
   constexpr auto kFlushCheckInterval = 20ms;
   const auto start = std::chrono::steady_clock::now();
   std::chrono::seconds report_after = 2s;
   while (!attempt(kFlushCheckInterval)) {
-    GST_OBJECT_LOCK(pad_);
-    const bool flushing = GST_PAD_IS_FLUSHING(pad_);
-    GST_OBJECT_UNLOCK(pad_);
+    GST_OBJECT_LOCK(pad);
+    const bool flushing = GST_PAD_IS_FLUSHING(pad);
+    GST_OBJECT_UNLOCK(pad);
     if (flushing) throw Flushing();
     if (std::chrono::steady_clock::now() < start + report_after) continue;
-    const Ref element(gst_pad_get_parent_element(pad_));
+    const Ref element(gst_pad_get_parent_element(pad));
     if (!element) continue;
     GstStructure* report = gst_structure_new("cudatensor-pool-full", "seconds", G_TYPE_INT,
                                              static_cast<int>(report_after.count()), "max-memory",
-                                             G_TYPE_UINT64, guint64{engine_.max_memory_}, nullptr);
+                                             G_TYPE_UINT64, guint64{max_memory_}, nullptr);
     gst_element_post_message(element.get(),
                              gst_message_new_element(GST_OBJECT(element.get()), report));
     report_after *= 2;
-    if (engine_.has_warned_.exchange(true)) continue;
+    if (has_warned_.exchange(true)) continue;
     GST_ELEMENT_WARNING(element.get(), RESOURCE, BUSY,
                         ("the output pool is full at max-memory=%zu, and downstream holds all of "
                          "it; release buffers sooner, or raise max-memory",
-                         engine_.max_memory_),
+                         max_memory_),
                         (nullptr));
   }
 }

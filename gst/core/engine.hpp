@@ -39,6 +39,10 @@ class Engine {
   /// Waits until all jobs have ended on the device.
   void drain();
 
+  /// Repeats `attempt`, which may wait as long as it is told, until downstream has freed enough of
+  /// max-memory for it. A flush on `pad` ends that, and its element gets the warning if it lasts.
+  void wait_for(GstPad* pad, const std::function<bool(std::chrono::milliseconds)>& attempt);
+
  private:
   friend class Job;
 
@@ -63,7 +67,7 @@ class Engine {
 /// not there, and kept until the work ends. Call finish() before passing on what it wrote.
 class Job {
  public:
-  /// A flush on `pad` ends a wait for memory, and its element gets the warning if one lasts.
+  /// `pad` is for Engine::wait_for().
   Job(Engine& engine, GstPad* pad) : engine_(engine), pad_(pad) {}
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -92,7 +96,6 @@ class Job {
   void finish();
 
  private:
-  void wait_for(const std::function<bool(std::chrono::milliseconds)>& attempt);
   std::shared_ptr<MappedFrame> map_for_reading(const VideoFrame& frame);
   void wait_for_producer(const VideoFrame& frame);
   void begin_read(const std::shared_ptr<Storage>& storage);

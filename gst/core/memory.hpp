@@ -22,6 +22,14 @@ Ref<GstBuffer> make_buffer(std::shared_ptr<Storage> storage);
 /// bytes start at that memory's `offset`.
 std::shared_ptr<Storage> storage_of(GstBuffer* buffer);
 
+/// Takes over a new pool, and stops it once it is dropped.
+inline std::shared_ptr<GstBufferPool> own_pool(GstBufferPool* pool) {
+  return {pool, [](GstBufferPool* dropped) {
+            gst_buffer_pool_set_active(dropped, FALSE);
+            gst_object_unref(dropped);
+          }};
+}
+
 /// An allocator of recycled pinned memory to offer upstream. Beyond `max_bytes` it gives ordinary
 /// memory, so that upstream never waits for it.
 Ref<GstAllocator> make_pinned_allocator(const Device& device, size_t max_bytes);

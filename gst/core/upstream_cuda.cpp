@@ -89,11 +89,7 @@ std::shared_ptr<GstBufferPool> make_cuda_pool(GstContext* context, GstCaps* caps
                                               size_t max_bytes) {
   gst_cuda_memory_init_once();
   const Ref<GstCudaContext> cuda = cuda_context_in(context);
-  std::shared_ptr<GstBufferPool> pool(gst_cuda_buffer_pool_new(cuda.get()),
-                                      [](GstBufferPool* dropped) {
-                                        gst_buffer_pool_set_active(dropped, FALSE);
-                                        gst_object_unref(dropped);
-                                      });
+  std::shared_ptr<GstBufferPool> pool = own_pool(gst_cuda_buffer_pool_new(cuda.get()));
   const size_t frame_bytes = VideoFormat(caps).info.size;
   GstStructure* config = gst_buffer_pool_get_config(pool.get());
   const size_t frames = std::max<size_t>(max_bytes / frame_bytes, 2);

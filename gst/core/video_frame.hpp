@@ -26,6 +26,7 @@ struct VideoFrame {
   Orientation orientation;
   Slot slot;
   std::shared_ptr<ResidentFrame> resident;  ///< See Engine::map_ahead().
+  std::shared_ptr<void> claim;              ///< Its share of its source's max-memory.
 };
 
 /// A frame's planes, mapped and checked against their memory.

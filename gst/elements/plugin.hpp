@@ -7,6 +7,7 @@ namespace cudatensor::gst {
 bool register_argsort(GstPlugin* plugin);
 bool register_batch(GstPlugin* plugin);
 bool register_detect(GstPlugin* plugin);
+bool register_filesrc(GstPlugin* plugin);
 bool register_gate(GstPlugin* plugin);
 bool register_infer(GstPlugin* plugin);
 bool register_match(GstPlugin* plugin);

@@ -10,6 +10,8 @@ extern "C" {
 }
 #undef CUDA_VERSION
 
+#include <algorithm>
+
 namespace cudatensor::gst {
 namespace {
 
@@ -26,19 +28,36 @@ const AVCodec* decoder_with_cuda(AVCodecID id) {
   throw GpuRefusal(concat("this FFmpeg cannot decode ", avcodec_get_name(id), " on a GPU"));
 }
 
+struct Slice {
+  bool is_idr = false;
+  bool is_needed = true;  // By later frames, if only for the parameter sets in its packet.
+};
+
 // Of H.264, whose units follow their lengths or else start codes.
-bool is_idr(const AVPacket& packet, const AVCodecContext& codec) {
-  if (codec.codec_id != AV_CODEC_ID_H264) return false;
-  constexpr int kLastSliceType = 5;  // And that of an IDR frame.
+Slice first_slice(const AVPacket& packet, const AVCodecContext& codec) {
+  constexpr int kIdr = 5, kSequenceSet = 7, kPictureSet = 8, kReferenceBits = 0x60;
   const bool has_lengths = codec.extradata_size > 4 && codec.extradata[0] == 1;
-  if (has_lengths && (codec.extradata[4] & 3) != 3) return false;
+  if (codec.codec_id != AV_CODEC_ID_H264 || (has_lengths && (codec.extradata[4] & 3) != 3))
+    return {};
+  bool has_sets = false;
   for (int64_t at = 0; at + 4 < packet.size;
        at += has_lengths ? int64_t{4} + AV_RB32(packet.data + at) : 1) {
     if (!has_lengths && AV_RB24(packet.data + at) != 1) continue;
-    const int type = packet.data[at + (has_lengths ? 4 : 3)] & 0x1f;
-    if (type <= kLastSliceType) return type == kLastSliceType;
+    const int header = packet.data[at + (has_lengths ? 4 : 3)];
+    const int type = header & 0x1f;
+    if (type <= kIdr) return {type == kIdr, has_sets || (header & kReferenceBits) != 0};
+    has_sets |= type == kSequenceSet || type == kPictureSet;
   }
-  return false;
+  return {};
+}
+
+// Between two runs of packets. No frame is shown that long before its IDR frame.
+constexpr int64_t kGap = int64_t{1} << 36;
+
+bool can_be_shifted(int64_t time) { return time > INT64_MIN / 4 && time < INT64_MAX / 4; }
+
+void shift(int64_t& time, int64_t by) {
+  if (time != AV_NOPTS_VALUE) time = av_sat_add64(time, by);
 }
 
 }  // namespace
@@ -68,24 +87,32 @@ const char* gpu_decoder_for(const AVCodecParameters& stream) {
   }
 }
 
-Decoder::Decoder(const AVStream& stream, const GpuDecoding* gpu, bool is_single_picture) {
-  const AVCodecID id = stream.codecpar->codec_id;
+bool is_usable(const char* gpu_decoder) {
+  const Ref factory(kWithCuda ? gst_element_factory_find(gpu_decoder) : nullptr);
+  return factory &&
+         gst_plugin_feature_get_rank(GST_PLUGIN_FEATURE(factory.get())) >= GST_RANK_MARGINAL;
+}
+
+Decoder::Decoder(const AVCodecParameters& stream, AVRational time_base, const GpuDecoding* gpu,
+                 int threads) {
+  const AVCodecID id = stream.codec_id;
   const AVCodec* codec = gpu != nullptr ? decoder_with_cuda(id) : avcodec_find_decoder(id);
   char tag[AV_FOURCC_MAX_STRING_SIZE];
-  require(codec != nullptr, "FFmpeg has no decoder for its video, which is ",
-          id != AV_CODEC_ID_NONE ? avcodec_get_name(id)
-                                 : av_fourcc_make_string(tag, stream.codecpar->codec_tag));
+  require(
+      codec != nullptr, "FFmpeg has no decoder for its video, which is ",
+      id != AV_CODEC_ID_NONE ? avcodec_get_name(id) : av_fourcc_make_string(tag, stream.codec_tag));
   codec_ = av::own(avcodec_alloc_context3(codec));
-  avcodec_parameters_to_context(codec_.get(), stream.codecpar);
-  codec_->pkt_timebase = stream.time_base;
+  avcodec_parameters_to_context(codec_.get(), &stream);
+  codec_->pkt_timebase = time_base;
   codec_->max_pixels = av::kMostPixels;
   codec_->flags |= AV_CODEC_FLAG_UNALIGNED;  // Or a crop on the left is rounded.
-  codec_->thread_count = is_single_picture ? 1 : 0;
+  codec_->thread_count = threads;
   if (gpu != nullptr) use(*gpu);
   const int status = avcodec_open2(codec_.get(), codec, nullptr);
   if (status < 0 && gpu != nullptr) throw GpuRefusal(av::text_of(status));
   require(status >= 0, "the decoder of its ", codec->name,
           " video does not start: ", av::text_of(status));
+  avoids_flush_ = id == AV_CODEC_ID_H264 && codec_->thread_count == 1;
 }
 
 void Decoder::use(const GpuDecoding& gpu) {
@@ -114,40 +141,74 @@ void Decoder::use(const GpuDecoding& gpu) {
   };
 }
 
-av::Owned<AVFrame> Decoder::next(const std::function<av::Owned<AVPacket>()>& supply) {
+av::Owned<AVFrame> Decoder::next(const Supply& supply) {
+  if (run_.has_ended) return nullptr;
   av::Owned<AVFrame> frame = receive(supply);
-  while (frame && frame->pts != AV_NOPTS_VALUE && frame->pts < stale_before_)
-    frame = receive(supply);
-  stale_before_ = INT64_MIN;
-  if (!frame) return nullptr;
+  while (frame && frame->pts != AV_NOPTS_VALUE && frame->pts < run_.begin) frame = receive(supply);
+  run_.has_ended = !frame || frame->pts > run_.end;
+  if (run_.has_ended) {
+    if (codec_->hw_device_ctx != nullptr && !has_frames_)
+      throw GpuRefusal("NVDEC gives no frame of it");
+    return nullptr;
+  }
   has_met_damage_ |= is_under_way_ && frame->decode_error_flags != 0;
   has_frames_ = is_under_way_ = true;
+  // Doubts about the timestamps, and changes within the stream, would pass on to the next file.
+  const std::array<int, 8> look{frame->width,      frame->height,         frame->format,
+                                frame->colorspace, frame->color_range,    frame->color_primaries,
+                                frame->color_trc,  frame->chroma_location};
+  if (!look_) look_ = look;
+  is_reusable_ &= look == look_ && frame->best_effort_timestamp == frame->pts;
+  shift(frame->best_effort_timestamp, -run_.shift);
   return frame;
 }
 
-av::Owned<AVFrame> Decoder::receive(const std::function<av::Owned<AVPacket>()>& supply) {
+av::Owned<AVFrame> Decoder::receive(const Supply& supply) {
   // More errors than any decoder holds frames.
   int errors_left = 256;
   av::Owned<AVFrame> frame = av::own(av_frame_alloc());
   for (int status = 0; (status = avcodec_receive_frame(codec_.get(), frame.get())) != 0;) {
-    if (status == AVERROR_EOF || (is_draining_ && --errors_left == 0)) {
-      if (codec_->hw_device_ctx != nullptr && !has_frames_)
-        throw GpuRefusal("NVDEC gives no frame of it");
-      return nullptr;
-    }
+    if (status == AVERROR_EOF || (is_draining_ && --errors_left == 0)) return nullptr;
     if (status != AVERROR(EAGAIN)) {
       note(status);
     } else if (!is_draining_) {
-      const av::Owned<AVPacket> packet = supply();
-      is_draining_ = !packet;
-      if (packet)
-        latest_pts_ =
-            std::max(latest_pts_, packet->pts != AV_NOPTS_VALUE ? packet->pts : INT64_MAX);
-      // An empty one would end the stream.
-      if (!packet || packet->size > 0) note(avcodec_send_packet(codec_.get(), packet.get()));
+      av::Owned<AVPacket> packet = run_.fillers == 0 ? supply() : nullptr;
+      if (packet) shift(packet->pts, run_.shift);
+      if (packet) shift(packet->dts, run_.shift);
+      send(packet ? std::move(packet) : filler());
     }
   }
   return frame;
+}
+
+void Decoder::send(av::Owned<AVPacket> packet) {
+  is_draining_ = !packet;
+  if (is_draining_) return note(avcodec_send_packet(codec_.get(), nullptr));
+  // An empty one would end the stream.
+  if (packet->size == 0) return;
+  run_.latest = std::max(run_.latest, packet->pts != AV_NOPTS_VALUE ? packet->pts : INT64_MAX);
+  if (avoids_flush_ && first_slice(*packet, *codec_).is_idr)
+    run_.idr = av::own(av_packet_clone(packet.get()));
+  // The file before may have replaced the parameter sets.
+  if (std::exchange(owes_extradata_, false) && codec_->extradata_size > 0) {
+    uint8_t* to =
+        av_packet_new_side_data(packet.get(), AV_PKT_DATA_NEW_EXTRADATA, codec_->extradata_size);
+    if (to == nullptr) throw std::bad_alloc();
+    std::copy_n(codec_->extradata, codec_->extradata_size, to);
+  }
+  note(avcodec_send_packet(codec_.get(), packet.get()));
+}
+
+// Null if the decoder has to be drained after all.
+av::Owned<AVPacket> Decoder::filler() {
+  constexpr int kMostHeld = 34;
+  if (!run_.idr || !can_be_shifted(run_.latest) || run_.fillers == kMostHeld) return nullptr;
+  if (run_.fillers++ == 0) run_.end = run_.latest;
+  av::Owned<AVPacket> copy = av::own(av_packet_clone(run_.idr.get()));
+  copy->pts = run_.latest + 1;
+  copy->dts = AV_NOPTS_VALUE;
+  copy->flags = AV_PKT_FLAG_KEY;
+  return copy;
 }
 
 void Decoder::note(int error) {
@@ -158,15 +219,62 @@ void Decoder::note(int error) {
 }
 
 void Decoder::restart(const AVPacket* next) {
-  // A flush of H.264 also makes NVDEC's decoder anew, which takes as long as a hundred frames. A
-  // jump ahead to an IDR frame needs none.
-  if (next != nullptr && !is_draining_ && next->pts > latest_pts_ && is_idr(*next, *codec_)) {
-    stale_before_ = next->pts;
-  } else {
+  const bool is_fresh = run_.latest == INT64_MIN && !is_draining_;
+  if (avoids_flush_ && next != nullptr && !is_draining_ && can_be_shifted(run_.latest) &&
+      can_be_shifted(next->pts) && first_slice(*next, *codec_).is_idr) {
+    run_ = {
+        .shift = run_.latest + kGap - next->pts, .latest = run_.latest, .begin = run_.latest + 1};
+  } else if (!is_fresh) {
     avcodec_flush_buffers(codec_.get());
-    latest_pts_ = stale_before_ = INT64_MIN;
+    run_ = {};
   }
   is_under_way_ = is_draining_ = false;
+}
+
+bool Decoder::can_do_without(const AVPacket& packet) const {
+  return packet.side_data_elems == 0 && !first_slice(packet, *codec_).is_needed;
+}
+
+std::unique_ptr<Decoder> DecoderShelf::take(const AVStream& stream, const GpuDecoding* gpu,
+                                            int threads) {
+  const AVCodecParameters& own = *stream.codecpar;
+  std::string kind(own.extradata, own.extradata + own.extradata_size);
+  for (const int trait : std::initializer_list<int>{
+           own.codec_id, own.width, own.height, own.format, own.video_delay, own.color_space,
+           own.color_range, own.color_primaries, own.color_trc, own.chroma_location,
+           own.sample_aspect_ratio.num, own.sample_aspect_ratio.den, gpu != nullptr ? -1 : threads})
+    kind += concat(',', trait);
+  std::unique_ptr<Decoder> decoder;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto kept = std::ranges::find(idle_, kind, [](const auto& idle) { return idle->kind_; });
+    if (kept != idle_.end()) {
+      decoder = std::move(*kept);
+      idle_.erase(kept);
+      return decoder;
+    }
+  }
+  decoder = std::make_unique<Decoder>(own, stream.time_base, gpu, threads);
+  decoder->kind_ = std::move(kind);
+  // The others cost little to start, or may remember more of a file.
+  constexpr AVCodecID kForgetful[] = {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_VP8,
+                                      AV_CODEC_ID_VP9, AV_CODEC_ID_AV1};
+  decoder->is_reusable_ = std::ranges::count(kForgetful, own.codec_id) > 0;
+  return decoder;
+}
+
+void DecoderShelf::put(std::unique_ptr<Decoder> decoder) {
+  if (!decoder->is_reusable_ || !decoder->has_frames_ || decoder->has_met_damage_ ||
+      decoder->is_refused_)
+    return;
+  decoder->has_frames_ = false;
+  decoder->owes_extradata_ = decoder->codec_->codec_id == AV_CODEC_ID_H264 ||
+                             decoder->codec_->codec_id == AV_CODEC_ID_HEVC;
+  const std::lock_guard lock(mutex_);
+  idle_.push_front(std::move(decoder));
+  if (idle_.size() <= capacity_) return;
+  decoder = std::move(idle_.back());  // It ends after the lock is released.
+  idle_.pop_back();
 }
 
 }  // namespace cudatensor::gst

@@ -88,7 +88,8 @@ int Demuxer::Input::open(const std::string& path, const AVInputFormat* format,
   return status;
 }
 
-Demuxer::Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string& path)
+Demuxer::Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string& path,
+                 bool is_for_times)
     : path_(path), input_(bytes) {
   log_to_gstreamer();
   // FFmpeg's own probe reads too little to get past a PNG's colour profile.
@@ -107,10 +108,10 @@ Demuxer::Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string&
   // FFmpeg would take a BMP that lacks its last bytes for one without row padding, and skew it.
   require(!is("bmp_pipe") || AV_RL32(&head[2]) <= bytes.size().value_or(INT64_MAX),
           "it is a BMP picture that is truncated");
-  choose_stream();
+  choose_stream(is_for_times);
 }
 
-void Demuxer::choose_stream() {
+void Demuxer::choose_stream(bool is_for_times) {
   const auto choose = [&] {
     const std::span streams(file().streams, file().nb_streams);
     const auto found = std::ranges::find_if(streams, is_footage);
@@ -121,7 +122,8 @@ void Demuxer::choose_stream() {
   };
   choose();
   // This decodes a frame, which for a picture would be all of the work once more.
-  if (!is_of_pictures()) avformat_find_stream_info(&file(), nullptr);
+  if (!is_of_pictures() && !(is_for_times && is("mov")))
+    avformat_find_stream_info(&file(), nullptr);
   input_.cursor.check();
   choose();
   require(stream_ != nullptr, "it holds no video; its format is ", file().iformat->name);

@@ -11,8 +11,10 @@ namespace cudatensor::gst {
 /// units.
 class Demuxer {
  public:
-  /// `head` is the file's first bytes. Throws, naming its kind, if it holds no video.
-  Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string& path);
+  /// `head` is the file's first bytes. Throws, naming its kind, if it holds no video. One that is
+  /// only for the packets' times may know less about the stream.
+  Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string& path,
+          bool is_for_times = false);
 
   AVFormatContext& file() const { return *input_.file; }
   AVStream& stream() const { return *stream_; }
@@ -49,7 +51,7 @@ class Demuxer {
     av::Owned<AVFormatContext> file;
   };
 
-  void choose_stream();
+  void choose_stream(bool is_for_times);
   std::optional<int64_t> first_clock_reference();
   int transport_packet_size() const;
 

@@ -16,6 +16,8 @@ extern "C" {
 namespace cudatensor::gst {
 namespace {
 
+using Memory = GpuDecoding::Memory;
+
 constexpr int kMapToWrite = int{GST_MAP_WRITE} | GST_VIDEO_FRAME_MAP_FLAG_NO_REF;
 
 // FFmpeg's name for a layout, and GStreamer's.
@@ -119,10 +121,7 @@ Orientation orientation_of_matrix(const uint8_t* bytes) {
 }
 
 std::shared_ptr<GstBufferPool> make_host_pool(GstCaps* caps, size_t frame_bytes) {
-  std::shared_ptr<GstBufferPool> pool(gst_buffer_pool_new(), [](GstBufferPool* dropped) {
-    gst_buffer_pool_set_active(dropped, FALSE);
-    gst_object_unref(dropped);
-  });
+  std::shared_ptr<GstBufferPool> pool = own_pool(gst_buffer_pool_new());
   GstStructure* config = gst_buffer_pool_get_config(pool.get());
   GstAllocationParams aligned{.align = 63, .padding = 64};
   gst_buffer_pool_config_set_params(config, caps, frame_bytes, 0, 0);
@@ -155,7 +154,7 @@ Decoded FrameMaker::make(AVFrame& frame, AVFormatContext& file, AVStream& stream
   if (rate.num > 0) std::tie(info.fps_n, info.fps_d) = std::pair(rate.num, rate.den);
   was_interlaced_ |= av::is_interlaced(frame);
   if (was_interlaced_) info.interlace_mode = GST_VIDEO_INTERLACE_MODE_MIXED;
-  follow(info, is_of_gpu && gpu_->keeps_frames);
+  follow(info, is_of_gpu && gpu_->memory == Memory::cuda);
 
   // A matrix within the stream holds until the next.
   const AVFrameSideData* own = av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX);
@@ -187,9 +186,11 @@ void FrameMaker::follow(const GstVideoInfo& info, bool is_in_cuda) {
 
 Ref<GstBuffer> FrameMaker::copy_on_gpu(const AVFrame& frame) {
   Job job(gpu_->engine, gpu_->pad);
-  VideoFrame video(job.acquire(pool_.get()), format_);
+  VideoFrame video(gpu_->memory == Memory::engine ? make_buffer(job.allocate_output(info_.size))
+                                                  : job.acquire(pool_.get()),
+                   format_);
   std::optional<MappedFrame> on_host;
-  const MutablePicture to = gpu_->keeps_frames
+  const MutablePicture to = gpu_->memory != Memory::host
                                 ? job.write(video)
                                 : on_host.emplace(video, kMapToWrite).picture<uint8_t>();
   const Size cropped{static_cast<int>(frame.crop_left), static_cast<int>(frame.crop_top)};

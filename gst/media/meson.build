@@ -1,5 +1,5 @@
 media_deps = [core_dep]
-foreach name : ['gstreamer-tag-1.0', 'libavcodec', 'libavformat', 'libavutil', 'libswscale', 'libturbojpeg', 'vips']
+foreach name : ['libavcodec', 'libavformat', 'libavutil', 'libswscale', 'libturbojpeg', 'vips']
   media_deps += dependency(name, include_type: 'system')
 endforeach
 
@@ -7,8 +7,10 @@ media_dep = declare_dependency(
   link_with: static_library('media',
     'decoder.cpp',
     'demuxer.cpp',
+    'exif.cpp',
     'frame_maker.cpp',
-    'jpeg_planes.cpp',
+    'jpeg.cpp',
+    'jpeg_hardware.cpp',
     'picture_reader.cpp',
     'reader.cpp',
     'sampling.cpp',

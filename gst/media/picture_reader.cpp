@@ -1,13 +1,13 @@
 #include "gst/media/picture_reader.hpp"
 
-#include <gst/tag/tag.h>
 #include <vips/vips.h>
 
 #include <algorithm>
 #include <string_view>
 
 #include "gst/media/cursor.hpp"
-#include "gst/media/jpeg_planes.hpp"
+#include "gst/media/exif.hpp"
+#include "gst/media/jpeg.hpp"
 #include "gst/media/libav.hpp"
 
 namespace cudatensor::gst {
@@ -48,48 +48,24 @@ void start_libvips() {
   require(has_started, "libvips does not start");
 }
 
-Orientation orientation_of_exif(int number) {
-  const auto is_one_of = [&](std::string_view digits) {
-    return number >= 1 && number <= 8 &&
-           digits.find(static_cast<char>('0' + number)) != std::string_view::npos;
-  };
-  return {
-      .mirror_x = is_one_of("2378"), .mirror_y = is_one_of("3467"), .transpose = is_one_of("5678")};
-}
-
 // A PNG's EXIF may follow its pixels, where libvips does not look.
 std::optional<Orientation> orientation_in_chunks(std::span<const uint8_t> png) {
   constexpr size_t kFrame = 12;  // A chunk's length, name and checksum.
   for (size_t at = 8, length = 0; at + kFrame <= png.size(); at += kFrame + length) {
     length = std::min<size_t>(AV_RB32(&png[at]), png.size() - at - kFrame);
-    if (AV_RL32(&png[at + 4]) != GST_MAKE_FOURCC('e', 'X', 'I', 'f')) continue;
-    const Ref tags(gst_tag_list_from_exif_buffer_with_tiff_header(
-        Ref(gst_buffer_new_memdup(&png[at + 8], length)).get()));
-    GstVideoOrientationMethod method{};
-    if (tags && gst_video_orientation_from_tag(tags.get(), &method)) return orientation_of(method);
+    if (AV_RL32(&png[at + 4]) == GST_MAKE_FOURCC('e', 'X', 'I', 'f'))
+      return orientation_in_exif(png.subspan(at + 8, length));
   }
   return std::nullopt;
 }
 
 // libvips would take its samples for RGB.
 bool is_tiff_of_plain_ycbcr(Bytes& bytes) {
-  const auto number_at = [&](int64_t offset, size_t size, bool is_big_endian) {
-    uint8_t own[4] = {};
-    bytes.read(offset, {is_big_endian ? std::end(own) - size : own, size});
-    return is_big_endian ? AV_RB32(own) : AV_RL32(own);
-  };
-  const bool is_big = number_at(0, 1, false) == 'M';
-  if (!bytes.size() || number_at(2, 2, is_big) != 42) return false;
-  const int64_t directory = number_at(4, 4, is_big);
   constexpr uint32_t kCompression = 259, kPhotometric = 262, kOldJpeg = 6, kJpeg = 7, kYcbcr = 6;
-  // The tags are in ascending order.
-  for (int64_t i = 0; i < std::min(number_at(directory, 2, is_big), 16U); ++i) {
-    const uint32_t tag = number_at(directory + 2 + 12 * i, 2, is_big);
-    const uint32_t value = number_at(directory + 10 + 12 * i, 2, is_big);
-    if (tag == kCompression && (value == kOldJpeg || value == kJpeg)) break;
-    if (tag == kPhotometric) return value == kYcbcr;
-  }
-  return false;
+  const auto read = [&](int64_t offset, std::span<uint8_t> to) { bytes.read(offset, to); };
+  if (!bytes.size() || tiff_tag(read, kPhotometric) != kYcbcr) return false;
+  const std::optional<uint32_t> compression = tiff_tag(read, kCompression);
+  return compression != kOldJpeg && compression != kJpeg;
 }
 
 // How a row of the picture's samples becomes one of a format that GStreamer names.
@@ -156,7 +132,6 @@ class PictureReader final : public Reader {
   std::optional<Decoded> next() override {
     if (page_ == starts_.size()) return std::nullopt;
     Decoded frame = decode();
-    frame.orientation = orientation_;
     frame.time = starts_[page_++];
     if (facts_.duration)
       frame.duration = (page_ < starts_.size() ? starts_[page_] : *facts_.duration) - frame.time;
@@ -202,12 +177,7 @@ class PictureReader final : public Reader {
     if (!has(VIPS_META_XMP_NAME) ||
         vips_image_get_blob(image_.get(), VIPS_META_XMP_NAME, &xmp, &size) != 0)
       return {};
-    const std::string_view text(static_cast<const char*>(xmp), size);
-    for (const std::string_view key : {"tiff:Orientation=\""sv, "tiff:Orientation>"sv}) {
-      if (const size_t at = text.find(key); at < size && at + key.size() < size)
-        return orientation_of_exif(text[at + key.size()] - '0');
-    }
-    return {};
+    return orientation_in_xmp({static_cast<const char*>(xmp), size}).value_or(Orientation{});
   }
 
   std::span<const uint8_t> whole_file() {
@@ -230,16 +200,15 @@ class PictureReader final : public Reader {
   }
 
   Decoded decode() {
-    if (kind_.name == "JPEG"sv) {
-      if (std::optional<Decoded> planes = decode_jpeg_planes(whole_file()))
-        return *std::move(planes);
+    if (const auto jpeg = kind_.name == "JPEG"sv ? Jpeg::parse(whole_file()) : std::nullopt) {
+      if (std::optional<Decoded> planes = jpeg->decode()) return *std::move(planes);
     }
     const RowFormat row(*image_);
     GstVideoInfo info;
     gst_video_info_set_format(&info, row.format, size_.width, size_.height);
     auto* pixels = static_cast<uint8_t*>(g_malloc0(info.size));
     Decoded frame{Ref(gst_buffer_new_wrapped(pixels, info.size)),
-                  Ref(gst_video_info_to_caps(&info))};
+                  Ref(gst_video_info_to_caps(&info)), orientation_};
     constexpr int kStrip = 16;
     const int top = static_cast<int>(page_) * size_.height;
     for (int y = 0; y < size_.height; ++y, pixels += info.stride[0]) {

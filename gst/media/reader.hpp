@@ -53,15 +53,33 @@ struct FrameIndex {
   };
   std::vector<Entry> frames;
   int64_t end = 0;
+  bool is_of_packets = false;  ///< Each frame is a packet of that time, and can be jumped to.
+  bool may_skip = false;       ///< And those times can be trusted to tell which are not needed.
+};
+
+/// Some of a file's frames.
+struct Samples {
+  FrameIndex index;
+  std::vector<size_t> chosen;  ///< Places in the index, which rise.
+
+  /// The place of the key frame from which a sample is decoded.
+  size_t key_of(size_t sample) const {
+    size_t key = chosen[sample];
+    while (key > 0 && !index.frames[key].is_key) --key;
+    return key;
+  }
 };
 
 /// Where to decode, if not on the CPU.
 struct GpuDecoding {
   Engine& engine;
   Ref<GstContext> context;
-  GstPad* pad;        ///< For the engine's jobs.
-  bool keeps_frames;  ///< In CUDA memory, and not brought to the host.
+  GstPad* pad;  ///< For the engine's jobs.
+  /// Where the frames go: to the host, into upstream's CUDA memory, or into the engine's outputs.
+  enum class Memory { host, cuda, engine } memory;
 };
+
+class DecoderShelf;
 
 /// The GPU cannot decode this file, which the CPU may.
 struct GpuRefusal : Error {
@@ -76,6 +94,8 @@ class Reader {
     /// Asked with the name of upstream's decoder, such as nvh264dec, for a video that a GPU may
     /// take.
     std::function<std::optional<GpuDecoding>(const char* decoder)> find_gpu;
+    int threads = 0;                ///< Of a video's decoder on the CPU. 0: one for each core.
+    DecoderShelf* shelf = nullptr;  ///< It must outlast the reader.
   };
 
   /// The kind of file is told from its contents. `bytes` must outlast the reader. Throws with the
@@ -99,6 +119,9 @@ class Reader {
 
   /// As seek(), to a frame of the index that is still to come, whose key frame is at `key_time`.
   virtual void skip_to(int64_t time, int64_t /*key_time*/) { seek(time, false); }
+
+  /// No other frames will be asked for, so those that these do not build on need not be decoded.
+  virtual void want_only(const Samples& /*samples*/) {}
 
   struct Facts {
     bool is_picture = false;

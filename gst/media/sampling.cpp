@@ -11,57 +11,48 @@ namespace {
 // Times such as 1/30 s are rounded, and a frame that starts at one must count as on screen.
 constexpr int64_t kRounding = 1000;
 
-class Sampler final : public Reader {
- public:
-  Sampler(std::unique_ptr<Reader> all, const Sampling& sampling)
-      : all_(std::move(all)), index_(all_->index()), chosen_(sampling.choose(index_)) {
-    facts_ = all_->facts();
-  }
-
-  std::optional<Decoded> next() override {
-    for (; next_ < chosen_.size(); ++next_) {
-      size_t key = chosen_[next_];
-      const int64_t time = time_of(key);
-      while (key > 0 && !index_.frames[key].is_key) --key;
-      if (!is_at_) {
-        all_->seek(time, false);
-      } else if (is_at_ != chosen_[next_]) {
-        all_->skip_to(time, time_of(key));
-      }
-      std::optional<Decoded> frame = all_->next();
-      // A neighbour must not pass for a frame that cannot be decoded.
-      const bool is_there = frame && frame->time == time;
-      facts_.is_damaged |= all_->facts().is_damaged || !is_there;
-      is_at_ = is_there ? std::optional(chosen_[next_] + 1) : std::nullopt;
-      if (!is_there) continue;
-      frame->sampled = {static_cast<int64_t>(chosen_[next_++]), time - time_of(0)};
-      return frame;
-    }
-    return std::nullopt;
-  }
-
-  void seek(int64_t time, bool to_key_frame) override {
-    next_ = std::ranges::upper_bound(chosen_, time, {}, [&](size_t own) { return time_of(own); }) -
-            chosen_.begin();
-    if (next_ > 0 && (to_key_frame || time < time_of(chosen_[next_ - 1] + 1))) --next_;
-    is_at_.reset();
-  }
-
-  FrameIndex index() override { return index_; }
-
- private:
-  int64_t time_of(size_t frame) const {
-    return frame < index_.frames.size() ? index_.frames[frame].time : index_.end;
-  }
-
-  const std::unique_ptr<Reader> all_;
-  const FrameIndex index_;
-  const std::vector<size_t> chosen_;
-  size_t next_ = 0;
-  std::optional<size_t> is_at_ = 0;  // The frame that `all_` gives next, if that is known.
-};
-
 }  // namespace
+
+Sampler::Sampler(std::unique_ptr<Reader> all, std::shared_ptr<const Samples> samples)
+    : all_(std::move(all)), samples_(std::move(samples)), end_(samples_->chosen.size()) {
+  all_->want_only(*samples_);
+  facts_ = all_->facts();
+}
+
+std::optional<Decoded> Sampler::next() {
+  for (; next_ < end_; ++next_) {
+    const size_t place = samples_->chosen[next_];
+    const int64_t time = time_of(place);
+    if (!is_at_) {
+      all_->seek(time, false);
+    } else if (is_at_ != place) {
+      all_->skip_to(time, time_of(samples_->key_of(next_)));
+    }
+    std::optional<Decoded> frame = all_->next();
+    // A neighbour must not pass for a frame that cannot be decoded.
+    const bool is_there = frame && frame->time == time;
+    facts_.is_damaged |= all_->facts().is_damaged || !is_there;
+    is_at_ = is_there ? std::optional(place + 1) : std::nullopt;
+    if (!is_there) continue;
+    frame->sampled = {static_cast<int64_t>(place), time - time_of(0)};
+    ++next_;
+    return frame;
+  }
+  return std::nullopt;
+}
+
+void Sampler::seek(int64_t time, bool to_key_frame) {
+  const std::vector<size_t>& chosen = samples_->chosen;
+  next_ = std::ranges::upper_bound(chosen, time, {}, [&](size_t own) { return time_of(own); }) -
+          chosen.begin();
+  if (next_ > 0 && (to_key_frame || time < time_of(chosen[next_ - 1] + 1))) --next_;
+  is_at_.reset();
+}
+
+int64_t Sampler::time_of(size_t frame) const {
+  const FrameIndex& all = samples_->index;
+  return frame < all.frames.size() ? all.frames[frame].time : all.end;
+}
 
 int Sampling::rules() const {
   return static_cast<int>(
@@ -79,7 +70,7 @@ void Sampling::check() const {
   }
 }
 
-std::vector<size_t> Sampling::choose(const FrameIndex& index) const {
+std::shared_ptr<const Samples> Sampling::choose(FrameIndex index) const {
   const auto& frames = index.frames;
   const auto seconds_of = [&](int64_t time) {
     return static_cast<double>(time - frames[0].time - kRounding) / 1e9;
@@ -116,12 +107,13 @@ std::vector<size_t> Sampling::choose(const FrameIndex& index) const {
   }
   std::ranges::sort(chosen);
   chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
-  return chosen;
+  return std::make_shared<const Samples>(Samples{std::move(index), std::move(chosen)});
 }
 
 std::unique_ptr<Reader> sampled(std::unique_ptr<Reader> reader, const Sampling& sampling) {
   if (!sampling.is_on() || reader->facts().is_picture) return reader;
-  return std::make_unique<Sampler>(std::move(reader), sampling);
+  auto samples = sampling.choose(reader->index());
+  return std::make_unique<Sampler>(std::move(reader), std::move(samples));
 }
 
 }  // namespace cudatensor::gst

@@ -18,14 +18,18 @@ bool is_a_break(int64_t step) { return step < -kSecond / 10 || step > 10 * kSeco
 class VideoReader final : public Reader {
  public:
   VideoReader(Bytes& bytes, std::span<const uint8_t> head, const Request& request)
-      : bytes_(bytes), head_(head.begin(), head.end()), path_(request.path) {
+      : bytes_(bytes), head_(head.begin(), head.end()), path_(request.path), shelf_(request.shelf) {
     demuxer_.emplace(bytes_, head_, path_);
     AVStream& stream = demuxer_->stream();
     if (const char* name = request.find_gpu ? gpu_decoder_for(*stream.codecpar) : nullptr) {
       if (const auto found = request.find_gpu(name)) gpu_.emplace(*found);
     }
-    decoder_.emplace(stream, gpu_ ? &*gpu_ : nullptr, demuxer_->is_of_pictures());
-    maker_.emplace(gpu_ ? &*gpu_ : nullptr);
+    const GpuDecoding* gpu = gpu_ ? &*gpu_ : nullptr;
+    const int threads = demuxer_->is_of_pictures() ? 1 : request.threads;
+    decoder_ = shelf_ != nullptr
+                   ? shelf_->take(stream, gpu, threads)
+                   : std::make_unique<Decoder>(*stream.codecpar, stream.time_base, gpu, threads);
+    maker_.emplace(gpu);
     const bool is_animation = demuxer_->is("gif") || demuxer_->is("apng");
     const bool is_still =
         demuxer_->is_of_pictures() && stream.codecpar->codec_id != AV_CODEC_ID_MJPEG;
@@ -37,6 +41,11 @@ class VideoReader final : public Reader {
     begin();
     // An animation's frames build on all those before them.
     can_jump_ &= !is_animation && bytes.size();
+  }
+
+  ~VideoReader() override {
+    ahead_.clear();
+    if (shelf_ != nullptr) shelf_->put(std::move(decoder_));
   }
 
   std::optional<Decoded> next() override {
@@ -77,6 +86,12 @@ class VideoReader final : public Reader {
     drop_until(time);
   }
 
+  void want_only(const Samples& samples) override {
+    is_scanned_ |= samples.index.is_of_packets;
+    if (!samples.index.may_skip) return;
+    for (const size_t place : samples.chosen) wanted_.push_back(samples.index.frames[place].time);
+  }
+
  private:
   struct Span {
     int64_t time;
@@ -90,39 +105,49 @@ class VideoReader final : public Reader {
 
   // Where two transport streams were joined, a time may be in both. Only a look at them all tells.
   bool can_jump() {
-    if (!can_jump_ || !may_be_joined() || std::exchange(is_scanned_, true)) return can_jump_;
-    Demuxer scan(bytes_, head_, path_);
+    if (can_jump_ && may_be_joined() && !is_scanned_) scan([](const AVPacket&) {});
+    return can_jump_;
+  }
+
+  // Shows each packet to `note`, up to any break. Returns whether the file is whole.
+  template <class Note>
+  bool scan(const Note& note) {
+    is_scanned_ = true;
+    Demuxer all(bytes_, head_, path_, true);
     std::optional<int64_t> before;
-    for (av::Owned<AVPacket> packet; can_jump_ && (packet = scan.next());) {
-      if (packet->dts == AV_NOPTS_VALUE) continue;
+    for (av::Owned<AVPacket> packet; can_jump_ && (packet = all.next());) {
+      note(*packet);
+      if (packet->dts == AV_NOPTS_VALUE || !may_be_joined()) continue;
       const int64_t time = in_nanoseconds(packet->dts);
       can_jump_ = !before || !is_a_break(time - *before);
       before = time;
     }
-    return can_jump_;
+    return can_jump_ && !all.is_cut_short();
   }
 
   // None unless each packet is one frame, and has its time.
   std::optional<FrameIndex> index_of_packets() {
     const AVCodecParameters& coding = *demuxer_->stream().codecpar;
     // VP8 has packets that are never shown, and a field may be a packet.
-    if (!can_jump() || coding.codec_id == AV_CODEC_ID_VP8 ||
+    if (!can_jump_ || coding.codec_id == AV_CODEC_ID_VP8 ||
         coding.field_order > AV_FIELD_PROGRESSIVE)
       return std::nullopt;
-    Demuxer scan(bytes_, head_, path_);
-    FrameIndex all;
-    while (const av::Owned<AVPacket> packet = scan.next()) {
-      if (packet->pts == AV_NOPTS_VALUE) return std::nullopt;
-      const int64_t time = in_nanoseconds(packet->pts) - origin_;
-      if ((packet->flags & AV_PKT_FLAG_DISCARD) != 0 || packet->size == 0 || time < first_time_)
-        continue;
-      all.frames.push_back({time, (packet->flags & AV_PKT_FLAG_KEY) != 0});
-      all.end = std::max(all.end, time + duration_from(packet->duration));
-    }
+    FrameIndex all{.is_of_packets = true};
+    const bool is_whole = scan([&](const AVPacket& packet) {
+      all.is_of_packets &= packet.pts != AV_NOPTS_VALUE;
+      const int64_t time = time_of(packet);
+      if ((packet.flags & AV_PKT_FLAG_DISCARD) != 0 || packet.size == 0 || time < first_time_)
+        return;
+      all.frames.push_back({time, (packet.flags & AV_PKT_FLAG_KEY) != 0});
+      all.end = std::max(all.end, time + duration_from(packet.duration));
+    });
+    // A careless muxer stamps reordered frames in the order in which they are stored.
+    all.may_skip = coding.video_delay == 0 ||
+                   !std::ranges::is_sorted(all.frames, {}, &FrameIndex::Entry::time);
     std::ranges::sort(all.frames, {}, &FrameIndex::Entry::time);
     const bool has_twins =
         std::ranges::adjacent_find(all.frames, {}, &FrameIndex::Entry::time) != all.frames.end();
-    if (all.frames.empty() || has_twins || scan.is_cut_short()) return std::nullopt;
+    if (all.frames.empty() || has_twins || !is_whole || !all.is_of_packets) return std::nullopt;
     return all;
   }
 
@@ -141,6 +166,7 @@ class VideoReader final : public Reader {
     const int64_t offset = waiting_ ? demuxer_->gstreamer_offset(*waiting_) : 0;
     const bool has_pts = waiting_ && waiting_->pts != AV_NOPTS_VALUE;
     can_jump_ = has_pts;
+    decoder_->restart(waiting_.get());
     require(decode(), "it holds no frame that can be decoded; its ", codec,
             " data is truncated or damaged");
     Timed& first = ahead_.front();
@@ -166,15 +192,14 @@ class VideoReader final : public Reader {
     const auto is_entry = [](const AVPacket& own) {
       return (own.flags & AV_PKT_FLAG_KEY) != 0 && own.pts != AV_NOPTS_VALUE;
     };
-    while (!is_at_start_ && (waiting_ = demuxer_->next()) && !is_entry(*waiting_)) continue;
+    while ((waiting_ = demuxer_->next()) && !is_at_start_ && !is_entry(*waiting_)) continue;
     decoder_->restart(waiting_.get());
     decode();
   }
 
   // Adds a frame to those ahead, unless the file has ended.
   bool decode() {
-    av::Owned<AVFrame> frame =
-        decoder_->next([&] { return waiting_ ? std::move(waiting_) : demuxer_->next(); });
+    av::Owned<AVFrame> frame = decoder_->next([&] { return next_needed_packet(); });
     if (!frame) {
       facts_.is_damaged |= decoder_->has_met_damage() || demuxer_->is_cut_short();
       return false;
@@ -183,6 +208,17 @@ class VideoReader final : public Reader {
     ahead_.push_back({*last_, std::move(frame)});
     return true;
   }
+
+  av::Owned<AVPacket> next_needed_packet() {
+    if (waiting_) return std::move(waiting_);
+    av::Owned<AVPacket> packet = demuxer_->next();
+    while (packet && !wanted_.empty() && !std::ranges::binary_search(wanted_, time_of(*packet)) &&
+           decoder_->can_do_without(*packet))
+      packet = demuxer_->next();
+    return packet;
+  }
+
+  int64_t time_of(const AVPacket& packet) const { return in_nanoseconds(packet.pts) - origin_; }
 
   int64_t in_nanoseconds(int64_t time) const {
     // Far beyond any real file's, and such that sums of them do not overflow.
@@ -202,7 +238,7 @@ class VideoReader final : public Reader {
     if (frame.best_effort_timestamp == AV_NOPTS_VALUE) return own;
     const int64_t told = in_nanoseconds(frame.best_effort_timestamp) - origin_ + shift_;
     // Where two transport streams were joined, the times go on from the first's.
-    if (last_ && may_be_joined() && is_a_break(told - last_->time)) {
+    if (last_ && wanted_.empty() && may_be_joined() && is_a_break(told - last_->time)) {
       shift_ += own.time - told;
       can_jump_ = false;
     } else {
@@ -214,9 +250,10 @@ class VideoReader final : public Reader {
   Bytes& bytes_;
   const std::vector<uint8_t> head_;
   const std::string path_;
+  DecoderShelf* const shelf_;
   std::optional<GpuDecoding> gpu_;
   std::optional<Demuxer> demuxer_;
-  std::optional<Decoder> decoder_;
+  std::unique_ptr<Decoder> decoder_;
   std::optional<FrameMaker> maker_;
   AVRational rate_{0, 1};
   bool is_single_ = false;
@@ -224,6 +261,7 @@ class VideoReader final : public Reader {
   bool is_scanned_ = false;
   int64_t origin_ = 0;  // FFmpeg's time of the file's start.
   int64_t first_time_ = 0;
+  std::vector<int64_t> wanted_;  // Empty: all.
 
   av::Owned<AVPacket> waiting_;
   std::deque<Timed> ahead_;

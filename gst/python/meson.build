@@ -14,6 +14,7 @@ libraries_from_package = run_command(python, '-c', 'import os, sys; print(os.pat
 native_sources = files(
   'native/batch.cpp',
   'native/dlpack.cpp',
+  'native/frames.cpp',
   'native/module.cpp',
   'native/pipeline.cpp',
   'native/properties.cpp',

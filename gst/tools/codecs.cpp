@@ -2,15 +2,10 @@
 
 #include <gst/video/video.h>
 
-#include <filesystem>
-#include <set>
-
 #include "gst/tools/chain.hpp"
 
 namespace cudatensor::gst {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr int kJpegBlock = 8;
 
@@ -25,17 +20,6 @@ std::string encoder_for(Encoding encoding, bool is_gray, int jpeg_quality) {
 }
 
 }  // namespace
-
-std::string extension_of(const std::string& path) {
-  return take_string(g_ascii_strdown(fs::path(path).extension().c_str(), -1));
-}
-
-bool is_picture_name(const std::string& path) {
-  static const std::set<std::string> extensions = {
-      ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
-      ".jxl",  ".mpo", ".pbm", ".pgm",  ".png",  ".pnm",  ".ppm", ".tif", ".tiff", ".webp"};
-  return extensions.contains(extension_of(path));
-}
 
 std::optional<Encoding> encoding_for(const std::string& path) {
   const std::string extension = extension_of(path);

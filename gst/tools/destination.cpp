@@ -57,26 +57,26 @@ class Pictures final : public Destination {
       return encode(pixels[i], paths_[slots[i].frame].encoding, quality_);
     });
     for (size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i].frame != std::exchange(file_, slots[i].frame)) frames_ = 0;
-      const ResultPath& result = paths_[file_];
-      const std::string path = slots[i].position ? path_of_frame(result.path) : result.path;
+      const ResultPath& result = paths_[slots[i].frame];
+      const int64_t number = slots[i].position ? frames_[slots[i].frame]++ : 0;
+      const std::string path = slots[i].position ? path_of_frame(result.path, number) : result.path;
       make_folder_of(path);
       write_whole(path, files[i].get());
-      if (frames_++ == 0 && result.is_numbered)
+      if (number == 0 && result.is_numbered)
         console_.say(*slots[i].name, ": its name is taken, so it is now ", path);
     }
   }
 
  private:
   // A video's frames go into a folder of its name.
-  std::string path_of_frame(const std::filesystem::path& picture) const {
+  std::string path_of_frame(const std::filesystem::path& picture, int64_t number) const {
     require(!is_one_file_, "the input is a video, and ", picture.string(),
             " holds one picture; give a folder or a .npy file");
     // A stem of dots alone would lead to another folder.
     const bool has_stem = picture.stem().string().find_first_not_of('.') != std::string::npos;
     std::string path =
         picture.parent_path() / (has_stem ? picture.stem() : picture.filename()) /
-        concat(std::setfill('0'), std::setw(6), frames_, picture.extension().string());
+        concat(std::setfill('0'), std::setw(6), number, picture.extension().string());
     inputs_.protect_from(path);
     return path;
   }
@@ -84,8 +84,7 @@ class Pictures final : public Destination {
   const Inputs& inputs_;
   bool is_one_file_;
   std::vector<ResultPath> paths_;
-  int64_t file_ = -1;
-  int64_t frames_ = 0;  // Of that file.
+  std::map<int64_t, int64_t> frames_;  // Of each video so far.
   int quality_;
   const Console& console_;
 };

@@ -11,10 +11,10 @@ namespace cudatensor::gst {
 /// The files that a run reads.
 class Inputs {
  public:
-  /// `path` is a picture, a folder or a .txt list. Throws if it gives no pictures at all.
-  explicit Inputs(const std::string& path);
+  /// `path` is the file, folder, glob or list that stands for `files`.
+  Inputs(const std::string& path, std::vector<std::string> files);
 
-  /// In the list's order, or for a folder by name. They need not exist.
+  /// Videos too. They need not exist.
   const std::vector<std::string>& pictures() const { return pictures_; }
 
   /// Throws if `output` is one of the pictures or their list, under whatever name.

@@ -1,4 +1,4 @@
-// cudatensor-resize: decodes a batch of pictures, resizes it, writes it, and takes the next.
+// cudatensor-resize: takes a batch from cudafilesrc, resizes it, writes it, and takes the next.
 #include <algorithm>
 #include <clocale>
 #include <csignal>
@@ -6,9 +6,8 @@
 
 #include "gst/tools/codecs.hpp"
 #include "gst/tools/destination.hpp"
-#include "gst/tools/input_media.hpp"
-#include "gst/tools/parallel.hpp"
 #include "gst/tools/resizer.hpp"
+#include "gst/tools/source.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -26,58 +25,62 @@ void stop_after_batch_on(int signal) {
   sigaction(signal, &action, nullptr);
 }
 
+// Among a folder's photos, a video would give thousands of frames that nobody asked for.
+Inputs inputs_of(const Settings& settings, const Source& source, const Console& console) {
+  std::vector<std::string> files = source.list(settings.input);
+  const bool is_of_photos = !settings.samples && std::filesystem::is_directory(settings.input) &&
+                            std::ranges::any_of(files, is_picture_name);
+  if (const size_t videos = is_of_photos ? std::erase_if(files, is_video_name) : 0) {
+    console.say(settings.input, " also holds ", videos, videos == 1 ? " video" : " videos",
+                "; to read videos too, give a sampling option such as --count, or a glob");
+  }
+  return {settings.input, std::move(files)};
+}
+
 class Run {
  public:
-  Run(const Settings& settings, Resizer& resizer, Console& console)
-      : inputs_(settings.input),
+  Run(const Settings& settings, Source& source, Resizer& resizer, Console& console)
+      : inputs_(inputs_of(settings, source, console)),
         destination_(Destination::plan(settings, inputs_, console)),
-        // Only a video has more frames than there are files.
-        batch_size_(std::ranges::all_of(inputs_.pictures(), is_picture_name)
-                        ? std::min<size_t>(settings.batch_size, inputs_.pictures().size())
-                        : settings.batch_size),
+        has_videos_(!std::ranges::all_of(inputs_.pictures(), is_picture_name)),
+        source_(source),
         resizer_(resizer),
         console_(console) {
-    resizer_.start(static_cast<int>(batch_size_), !settings.writes_npy());
+    const auto batch_size =
+        static_cast<int>(std::min<size_t>(settings.batch_size, has_videos_ ? SIZE_MAX : total()));
+    resizer_.start(batch_size, !settings.writes_npy());
+    source_.start(inputs_.pictures(), batch_size, resizer_.element());
   }
 
   ExitStatus finish() {
-    const size_t total = inputs_.pictures().size();
-    for (size_t first = 0; first < total && stopped_by == 0; first += batch_size_) {
-      console_.show_progress(first, total);
-      read(first, std::min(batch_size_, total - first));
+    show_progress(0);
+    const auto on_failure = [&](size_t file, const std::string& reason) {
+      leave_out(file, reason);
+      show_progress(file + 1);
+    };
+    while (const auto frames = source_.next(on_failure)) {
+      if (stopped_by != 0) return kFailed;
+      resize_and_write(*frames);
+      while (const auto warning = resizer_.take_warning()) console_.say(*warning);
+      frames_ += frames->size();
+      if (!frames->empty()) show_progress(frames->back().slot.frame + 1);
     }
-    if (stopped_by != 0) return kFailed;
-    console_.show_progress(total, total);
+    show_progress(total());
     if (left_out_.empty()) return kAllDone;
-    console_.say("left out all or part of ", left_out_.size(), " of ", total, " files");
+    console_.say("left out all or part of ", left_out_.size(), " of ", total(), " files");
     return kSomeLeftOut;
   }
 
  private:
-  void read(size_t first, size_t count) {
-    const auto paths = std::span(inputs_.pictures()).subspan(first, count);
-    auto opened = in_parallel(count, [&](size_t i) { return InputMedia(paths[i], first + i); });
-    std::vector<VideoFrame> frames;
-    for (size_t i = 0; i < count; ++i) {
-      std::optional<InputMedia> file;
-      const auto next = [&]() -> std::optional<VideoFrame> {
-        try {
-          if (!file) file.emplace(opened[i].get());
-          return file->next();
-        } catch (const Error& error) {
-          leave_out(first + i, error);
-          return std::nullopt;
-        }
-      };
-      while (stopped_by == 0) {
-        std::optional<VideoFrame> frame = next();
-        if (!frame) break;
-        frames.push_back(*std::move(frame));
-        if (frames.size() == batch_size_) resize_and_write(std::exchange(frames, {}));
-      }
-    }
-    resize_and_write(frames);
-    while (const auto warning = resizer_.take_warning()) console_.say(*warning);
+  size_t total() const { return inputs_.pictures().size(); }
+
+  // Several videos are read at once, so only the source can tell how far they have come.
+  void show_progress(size_t pictures_done) {
+    const auto all = static_cast<double>(total());
+    const double share =
+        has_videos_ ? source_.progress() : static_cast<double>(pictures_done) / all;
+    console_.show_progress(has_videos_ ? static_cast<size_t>(share * all + 1e-6) : pictures_done,
+                           total(), has_videos_ ? "files" : "pictures", frames_, share);
   }
 
   void resize_and_write(std::span<const VideoFrame> frames) {
@@ -93,21 +96,23 @@ class Run {
     try {
       return resizer_.resize(frames);
     } catch (const InvalidArgument& error) {
-      if (frames.size() == 1) leave_out(frames.front().slot.frame, error);
+      if (frames.size() == 1) leave_out(frames.front().slot.frame, error.what());
       return std::nullopt;
     }
   }
 
-  void leave_out(size_t file, const Error& error) {
-    if (left_out_.insert(file).second) console_.say(inputs_.pictures()[file], ": ", error.what());
+  void leave_out(size_t file, const std::string& reason) {
+    if (left_out_.insert(file).second) console_.say(inputs_.pictures()[file], ": ", reason);
   }
 
   const Inputs inputs_;
   const std::unique_ptr<Destination> destination_;
-  const size_t batch_size_;
+  const bool has_videos_;
+  Source& source_;
   Resizer& resizer_;
   Console& console_;
   std::set<size_t> left_out_;
+  size_t frames_ = 0;
 };
 
 }  // namespace
@@ -125,10 +130,11 @@ int main(int argc, char** argv) {
   try {
     load_own_plugin();
     Resizer resizer;
-    const auto settings = Settings::parse({argv, argv + argc}, resizer.element());
+    Source source;
+    const auto settings = Settings::parse({argv, argv + argc}, source.element(), resizer.element());
     if (!settings) return kAllDone;
     for (const int signal : {SIGHUP, SIGINT, SIGTERM}) stop_after_batch_on(signal);
-    const ExitStatus status = Run(*settings, resizer, console).finish();
+    const ExitStatus status = Run(*settings, source, resizer, console).finish();
     if (stopped_by != 0) std::raise(stopped_by);
     return status;
   } catch (const std::exception& error) {

@@ -13,10 +13,11 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: cudatensor-resize -i INPUT -o OUTPUT [OPTION...]
 
-Resizes pictures of any sizes in batches, to pictures or to one NumPy array.
+Resizes pictures of any sizes, and frames of videos, to pictures or one NumPy array.
 
   cudatensor-resize -i photos -o small -w 640 -h 640 -r -c
   cudatensor-resize -i list.txt -o train.npy --preset imagenet
+  cudatensor-resize -i 'clips/*.mp4' -o samples.npy --count 8 --preset clip
 
 A switch may be given a value: -r, -r true, -r 1 and --keep-ratio=true are alike.
 The exit status is 1 if some pictures were left out, and 2 if the run failed.
@@ -43,7 +44,7 @@ Option count_option(const char* name, int& count, int limit, const char* help) {
 std::vector<Option> own_options(Settings& settings) {
   return {
       {"input", "imgPath", 'i', "PATH",
-       "A picture, a folder of pictures, or a .txt file that names one picture on each line",
+       "A picture or video, a folder, a glob, or a .txt file that names one file on each line",
        store_in(settings.input)},
       {"output", "outPath", 'o', "PATH",
        "A folder, a .npy file, or for one picture a .jpg or .png file", store_in(settings.output)},
@@ -77,12 +78,31 @@ void add_property_options(std::vector<Option>& options, GstElement* element) {
   }
 }
 
+void add_source_options(std::vector<Option>& options, GstElement* element, Settings& settings) {
+  const auto add = [&](const char* name) -> Option& {
+    return options.emplace_back(
+        property_option(element, g_object_class_find_property(G_OBJECT_GET_CLASS(element), name)));
+  };
+  add("recursive");
+  add("shard").value_hint = "K/N";
+  add("workers");
+  for (const char* name : {"start-seconds", "stop-seconds", "count", "fps", "times", "keyframes"}) {
+    Option& option = add(name);
+    option.take = [&settings, take = option.take](const std::string& value) {
+      settings.samples = true;
+      take(value);
+    };
+  }
+}
+
 }  // namespace
 
-std::optional<Settings> Settings::parse(std::span<char*> arguments, GstElement* cudaresize) {
+std::optional<Settings> Settings::parse(std::span<char*> arguments, GstElement* cudafilesrc,
+                                        GstElement* cudaresize) {
   Settings settings;
   std::string answer;
   std::vector<Option> options = own_options(settings);
+  add_source_options(options, cudafilesrc, settings);
   add_property_options(options, cudaresize);
   options.push_back({.name = "help", .help = "Print this", .take = [&](const std::string&) {
                        answer = kUsage + describe(options);

@@ -8,11 +8,12 @@
 
 namespace cudatensor::gst {
 
-/// What the command line says, apart from the element's properties.
+/// What the command line says, apart from the elements' properties.
 struct Settings {
-  /// Sets the properties of `cudaresize` too. None if --help or --version was asked for and
+  /// Sets the properties of the two elements too. None if --help or --version was asked for and
   /// printed. Throws InvalidArgument if the command line is wrong.
-  static std::optional<Settings> parse(std::span<char*> arguments, GstElement* cudaresize);
+  static std::optional<Settings> parse(std::span<char*> arguments, GstElement* cudafilesrc,
+                                       GstElement* cudaresize);
 
   bool writes_npy() const;
 
@@ -20,7 +21,8 @@ struct Settings {
   std::string output;
   int batch_size = 16;
   int quality = 95;
-  std::string format;  ///< An extension without its dot. Empty: by each picture's name.
+  bool samples = false;  ///< A sampling option was given.
+  std::string format;    ///< An extension without its dot. Empty: by each picture's name.
 };
 
 }  // namespace cudatensor::gst

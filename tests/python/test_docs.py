@@ -95,6 +95,10 @@ def lay_out_files(folder, clips):
     """Those that the manual's pipelines name."""
     for name, clip in zip(["a.mp4", "b.mp4"], clips, strict=True):
         shutil.copy(clip, folder / name)
+    for name in ["photos", "clips"]:
+        (folder / name).mkdir()
+    Image.new("RGB", (64, 48)).save(folder / "photos/a.jpg")
+    shutil.copy(clips[0], folder / "clips")
     np.random.default_rng(1).random(3000, np.float32).tofile(folder / "scores.f32")
     embeddings = np.random.default_rng(1).random((1000, 512), np.float32)
     np.save(folder / "gallery.npy", embeddings)

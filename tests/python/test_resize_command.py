@@ -178,6 +178,8 @@ class TestOptions:
             ("--format gif", "jpg|png"),
             ("--short-side 8", "give --width and --height"),
             ("-i nowhere", "nowhere: No such file"),
+            ("-i in/*.gif", "no file matches in/*.gif"),
+            ("--count 2 --fps 1", "set only one of them"),
             ("-i empty", "no pictures in empty"),
             ("-i blank.txt", "blank.txt names no pictures"),
             ("-o one.png", "there are 2 pictures"),
@@ -259,6 +261,23 @@ class TestVideos:
         resize("list.txt", "out", *SMALL)
         assert names_in("out/a") == [f"{i:06}.png" for i in range(20)]
         assert "is a video" in resize("a.mkv", "one.png", status=2).stderr
+
+    def test_a_folders_videos_are_read_if_they_are_sampled_or_alone(self):
+        resize(".", "alone.npy", *SMALL)
+        save("b.png")
+        assert "also holds 1 video" in resize(".", "photos.npy", *SMALL).stderr
+        resize("*.{mkv,png}", "glob.npy", *SMALL)
+        resize(".", "sampled.npy", *SMALL, "--count", 2)
+        assert [len(np.load(f"{name}.npy")) for name in ("alone", "photos", "glob")] == [20, 1, 21]
+        rows = [(row["frame"], row.get("position")) for row in rows_of("sampled.npy")]
+        assert rows == [(0, 0), (0, 10**9), (1, None)]
+
+    def test_the_frames_of_several_keep_their_numbers(self):
+        Path("b.mkv").write_bytes(Path("a.mkv").read_bytes())
+        resize(".", "out", "--workers", 2, "--batch-size", 3)
+        for name in names_in("out/a"):
+            assert np.array_equal(pixels_of(f"out/a/{name}"), pixels_of(f"out/b/{name}"))
+        assert len(names_in("out/a")) == len(names_in("out/b")) == 20
 
     def test_motion_jpeg_is_one_whatever_its_stem(self):
         save("a.jpg")

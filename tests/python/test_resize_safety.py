@@ -213,6 +213,7 @@ class TestLongRuns:
         shown = os.read(screen, 4096).decode()
         os.close(screen)
         assert "2 of 4 pictures (50%)" in shown
+        assert " frames a second, 0:00 left" in shown
         assert "\r\033[Kcudatensor-resize: gone.png" in shown
 
     @pytest.mark.parametrize("output", ["out", "all.npy"])

@@ -6,6 +6,7 @@ with naming_missing_library():
     from ._native import Error
 
 from ._batch import Batch
+from ._files import Dataset, FileFacts, probe, read
 from ._library import init
 from ._objects import Object
 from ._pipeline import Pipeline
@@ -16,8 +17,10 @@ from .gallery import append_to_gallery
 
 __all__ = [
     "Batch",
+    "Dataset",
     "Error",
     "Event",
+    "FileFacts",
     "Object",
     "Pipeline",
     "PipelineError",
@@ -26,4 +29,6 @@ __all__ = [
     "Tensor",
     "append_to_gallery",
     "init",
+    "probe",
+    "read",
 ]

@@ -25,11 +25,25 @@ def index_among(slots: Sequence[Slot], slot: Slot | SupportsIndex) -> int:
     return index
 
 
+def turn_of(slot: Slot) -> int:
+    """As the model saw the picture, where that is known."""
+    if slot.to_frame is None:
+        return -1
+    a, b, _, d, e, _ = slot.to_frame
+    return (a + b < 0) + 2 * (d + e < 0) + 4 * (a == 0)
+
+
 class Batch(Mapping[str, Tensor]):
     """The tensors of one buffer, by their names. A model's first output is also "infer"."""
 
-    def __init__(self, contents: _native.Contents, tap: _native.Tap | None = None) -> None:
-        tensors, frames = contents
+    def __init__(
+        self, contents: _native.Contents | Mapping[str, Tensor], tap: _native.Tap | None = None
+    ) -> None:
+        # A DataLoader builds each mapping anew from its items.
+        if isinstance(contents, Mapping):
+            handles = [(name, tensor._handle) for name, tensor in contents.items()]
+            contents = handles, handles[0][1], None
+        tensors, frames, self._pictures = contents
         self._tensors = {name: Tensor(handle) for name, handle in tensors}
         self._frames = Tensor(frames)
         self._main = self._tensors.get("image", next(iter(self._tensors.values()), None))
@@ -52,6 +66,19 @@ class Batch(Mapping[str, Tensor]):
         if self._objects is None:
             self._objects = read_objects(self, self.frame_slots, self.slots)
         return self._objects
+
+    def frame(self, slot: SupportsIndex | Slot) -> Tensor:
+        """The whole picture that a slot comes from: upright, as uint8 RGB of [H,W,3]."""
+        if not isinstance(slot, Slot):
+            slot = self.slots[index_among(self.slots, slot)]
+        if self._pictures is None:
+            raise _native.Error(
+                "the batch holds no frames; they come with cudaresize output=attach, and those of"
+                " a stream are kept only until the next batch is taken"
+            )
+        same = (own for own in self.frame_slots if frame_of(own) == frame_of(slot))
+        index = index_among(self.frame_slots, next(same, slot))
+        return Tensor(_native.upright(self._pictures, index, turn_of(slot)))
 
     def set_objects(
         self,
@@ -157,9 +184,10 @@ def serve(tap: _native.Tap, callback: Callable[[Batch], object]) -> None:
     try:
         if contents := _native.borrow(tap):
             batch = Batch(contents, tap)
+            del contents
             callback(batch)
         passes = True
     finally:
         _native.give_back(tap, passes)
         if batch is not None:
-            batch._tap = None
+            batch._tap = batch._pictures = None

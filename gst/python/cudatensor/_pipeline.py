@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import os
 import re
 import threading
@@ -13,6 +14,7 @@ from ._batch import Batch
 from ._forks import require_threads
 from ._library import init
 from ._properties import as_text, set_properties
+from ._pushed import prepare, wait_for_room
 from ._records import Event
 from ._runner import Runner
 from ._system import explain_missing_element
@@ -65,9 +67,11 @@ class Pipeline:
         if not re.search(r"\sfree[-_]ended\s*=", description):
             for batcher in self._batchers:
                 set_properties(batcher, {"free-ended": True})
-        self._runner = Runner(self._pipeline, self._sink)
+        self._runner = Runner(self._pipeline, self._sink, not self._made_by("cudafilesrc"))
+        self._pushed: dict[int, _native.Element] = {}
+        self._pushing = threading.Lock()
         self._listeners: list[Callable[[Event], object]] = []
-        self._has_started = False
+        self._has_started = self._has_been_ended = False
         self._starting = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -105,6 +109,7 @@ class Pipeline:
     def end(self) -> None:
         """Ends each source as a file ends: what is on its way arrives, and sinks finish."""
         self._start()
+        self._has_been_ended = True
         _native.end_sources(self._pipeline)
 
     def close(self) -> None:
@@ -137,11 +142,33 @@ class Pipeline:
             self._batcher, source, as_text(name), NEXT_ID if id is None else id
         )
 
+    def push(
+        self, array: Any, source: int = 0, pts: int | None = None, format: str = "RGB"
+    ) -> None:
+        """Feeds cudabatch a copy of a uint8 picture, [H,W,C] or [3,H,W], from the host or a GPU.
+
+        `pts` is in nanoseconds. No picture is dropped; call end() after the last.
+        """
+        self._require_open()
+        if self._has_been_ended:
+            raise _native.Error("nothing more can be pushed: the pipeline has been ended")
+        if source < 0 or (pts is not None and operator.index(pts) < 0):
+            raise ValueError(f"source is {source} and pts is {pts}; neither can be negative")
+        picture = prepare(array, format)
+        with self._pushing:
+            if (element := self._pushed.get(source)) is None:
+                element = _native.make_pushed_source()
+                _native.add_source(self._batcher, element, "", source)
+                self._pushed[source] = element
+        wait_for_room(element, _native.get_property(self._batcher, "max-memory"))
+        _native.push(element, *picture, -1 if pts is None else pts)
+
     def remove_source(self, id: int) -> None:
         """Disconnects it, unless it has ended. Its frames that are on their way still arrive."""
         if element := _native.source_element(self._batcher, id):
             self._runner.end_callbacks(element)
         _native.remove_source(self._batcher, id)
+        self._pushed.pop(id, None)
 
     @property
     def _batcher(self) -> _native.Element:

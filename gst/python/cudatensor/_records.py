@@ -119,7 +119,7 @@ class Event:
     """An alarm or a change in a source. What its sender does not know is None."""
 
     event: str
-    """opened, closed, entered, exited, crossed, stalled, resumed, (dis)connected or ended."""
+    """Such as opened, crossed, stalled, disconnected, ended or failed."""
     element: str
     source: int | None
     name: str | None

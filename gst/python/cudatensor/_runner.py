@@ -37,11 +37,14 @@ def describe_complaint(fields: dict[str, Any]) -> str:
     return f"{text} ({advice(USUAL_PLUGINS)})" if fields["lacks_plugin"] else text
 
 
+def patience() -> int:
+    return FULL_SECONDS_ALONE if threading.active_count() == 1 else FULL_SECONDS_WITH_THREADS
+
+
 def refuse_endless_wait(element: str, report: dict[str, int]) -> None:
     """Raises once it is clear that the caller holds the batches whose memory it is waiting for."""
     gc.collect()
-    is_alone = threading.active_count() == 1
-    if report["seconds"] >= (FULL_SECONDS_ALONE if is_alone else FULL_SECONDS_WITH_THREADS):
+    if report["seconds"] >= patience():
         raise _native.Error(
             f"{element}: the batches that are still held fill max-memory={report['max-memory']},"
             " so no more can come; keep copies, such as tensor.numpy().copy(), or raise max-memory"
@@ -64,8 +67,11 @@ def shut_down(pipeline: _native.Element, taps: list[_native.Tap]) -> None:
 
 
 class Runner:
-    def __init__(self, pipeline: _native.Element, sink: _native.Element | None) -> None:
-        self._pipeline, self._sink = pipeline, sink
+    def __init__(
+        self, pipeline: _native.Element, sink: _native.Element | None, lends_frames: bool
+    ) -> None:
+        self._pipeline, self._sink, self._lends_frames = pipeline, sink, lends_frames
+        self._lent: weakref.ref[Batch] | None = None
         self._taps: list[_native.Tap] = []
         self._callbacks: list[Callback] = []
         self._due: deque[Batch | Event | PipelineError] = deque()
@@ -104,7 +110,13 @@ class Runner:
         if not self._turn.acquire(blocking=False):
             raise _native.Error("the pipeline is already being run, by this callback or a thread")
         try:
-            return self._next(deadline)
+            # A source may have only a few buffers, which the caller's old batches must not hold.
+            if self._lent and (old := self._lent()) is not None:
+                old._pictures = None
+            item = self._next(deadline)
+            if self._lends_frames and isinstance(item, Batch):
+                self._lent = weakref.ref(item)
+            return item
         finally:
             self._turn.release()
 

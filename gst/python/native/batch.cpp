@@ -41,6 +41,12 @@ Object select_slots(const Tensor& tensor, PyObject* indices) {
   return handle(tensor.select_slots(items_of<guint>(indices)));
 }
 
+Object valid_rows(const Tensor& tensor) {
+  gst::SharedTensor rows = *tensor.get();
+  if (rows.slots) rows.type.shape[0] = std::ssize(*rows.slots);
+  return handle(Tensor(new GstCudaTensor(std::move(rows))));
+}
+
 Object describe(const Tensor& tensor) {
   const Object shape = build("[]");
   for (const gint64 size : tensor.dims()) append(shape, build("l", size));
@@ -88,12 +94,14 @@ Object to_python(GstBuffer* buffer, const GstCaps* caps) {
   const Object tensors = build("[]");
   for (const Tensor& tensor : Tensor::list(buffer, caps))
     append(tensors, build("NN", text(tensor.name().c_str()).release(), handle(tensor).release()));
-  return build("ON", tensors.get(), handle(Tensor::find_frames(buffer)).release());
+  return build("ONN", tensors.get(), handle(Tensor::find_frames(buffer)).release(),
+               frames_in(buffer, caps).release());
 }
 
 PyMethodDef batch_methods[] = {
     method<slots>("slots"),
     method<select_slots>("select_slots"),
+    method<valid_rows>("valid_rows"),
     method<describe>("describe"),
     method<address>("address"),
     method<label>("label"),

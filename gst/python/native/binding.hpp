@@ -100,6 +100,14 @@ std::vector<T> items_of(PyObject* bytes) {
   return items;
 }
 
+/// Those in a `list`.
+inline std::vector<std::string> texts_of(PyObject* list) {
+  std::vector<std::string> texts(PyList_Size(list));
+  for (Py_ssize_t i = 0; i < std::ssize(texts); ++i)
+    texts[i] = argument<std::string>(PyList_GetItem(list, i));
+  return texts;
+}
+
 template <class Result, class... Parameters>
 Object call_with_tuple(Result (*function)(Parameters...), PyObject* arguments) {
   return [&]<size_t... I>(std::index_sequence<I...>) {

@@ -57,8 +57,8 @@ PyMODINIT_FUNC PyInit__native() {
   error_type = PyErr_NewExceptionWithDoc("cudatensor.Error", "GStreamer or the GPU has failed.",
                                          PyExc_RuntimeError, nullptr);
   if (PyModule_AddObjectRef(module.get(), "Error", error_type) != 0) return nullptr;
-  for (PyMethodDef* part : {batch_methods, dlpack_methods, pipeline_methods, property_methods,
-                            source_methods, tap_methods}) {
+  for (PyMethodDef* part : {batch_methods, dlpack_methods, frame_methods, pipeline_methods,
+                            property_methods, source_methods, tap_methods}) {
     if (PyModule_AddFunctions(module.get(), part) != 0) return nullptr;
   }
   return module.release();

@@ -16,6 +16,7 @@ using Element = Ref<GstElement>;
 
 extern PyMethodDef batch_methods[];
 extern PyMethodDef dlpack_methods[];
+extern PyMethodDef frame_methods[];
 extern PyMethodDef pipeline_methods[];
 extern PyMethodDef property_methods[];
 extern PyMethodDef source_methods[];
@@ -26,7 +27,10 @@ std::vector<Element> children_of(const Element& pipeline);
 /// A structure's fields, as a dict.
 Object to_python(const GstStructure* structure);
 
-/// A buffer's tensors, and one that stands for its frames.
+/// A handle on the pictures of video or a frame batch; else None.
+Object frames_in(GstBuffer* buffer, const GstCaps* caps);
+
+/// A buffer's tensors, one that stands for its frames, and their pictures.
 Object to_python(GstBuffer* buffer, const GstCaps* caps);
 
 inline bool is_gap(GstBuffer* buffer) {

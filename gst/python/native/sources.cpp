@@ -1,5 +1,8 @@
-// The sources that feed a cudabatch, which come and go while it plays.
+// The sources that feed a cudabatch, which come and go while it plays, and a cudafilesrc's files.
+#include <algorithm>
+
 #include "gst/core/controls.hpp"
+#include "gst/core/file_names.hpp"
 #include "gst/python/native/module.hpp"
 
 namespace cudatensor::python {
@@ -51,6 +54,29 @@ void end_sources(const Element& pipeline) {
   });
 }
 
+Object list_files(const Element& source) {
+  std::vector<std::string> paths;
+  without_gil([&] { paths = gst::FileSet::of(source.get())->list(); });
+  Object list = build("[]");
+  for (const std::string& path : paths) append(list, text(path.c_str()));
+  return list;
+}
+
+void replace_files(const Element& source, PyObject* paths) {
+  gst::FileSet::of(source.get())->replace(texts_of(paths));
+}
+
+Object count_pictures(PyObject* paths) {
+  return build("l", std::ranges::count_if(texts_of(paths), gst::is_picture_name));
+}
+
+Object probe(const Element& source, const std::string& path) {
+  gst::FileSet::Facts facts{};
+  without_gil([&] { facts = gst::FileSet::of(source.get())->probe(path); });
+  return build("ld(ii)l", facts.duration.value_or(0), facts.rate.value_or(0), facts.width,
+               facts.height, facts.frames);
+}
+
 }  // namespace
 
 PyMethodDef source_methods[] = {
@@ -60,6 +86,10 @@ PyMethodDef source_methods[] = {
     method<source_element>("source_element"),
     method<has_sources>("has_sources"),
     method<end_sources>("end_sources"),
+    method<list_files>("list_files"),
+    method<replace_files>("replace_files"),
+    method<count_pictures>("count_pictures"),
+    method<probe>("probe"),
     {},
 };
 

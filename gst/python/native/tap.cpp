@@ -112,9 +112,7 @@ void set_objects(const SharedTap& tap, guint frame, PyObject* boxes, PyObject* s
   const auto all_boxes = items_of<GstCudaTensorBox>(boxes);
   const auto all_scores = items_of<float>(scores);
   const auto all_classes = items_of<gint32>(classes);
-  std::vector<std::string> texts(PyList_Size(labels));
-  for (Py_ssize_t i = 0; i < std::ssize(texts); ++i)
-    texts[i] = argument<std::string>(PyList_GetItem(labels, i));
+  const std::vector<std::string> texts = texts_of(labels);
   tap->edit([&](GstBuffer* buffer, GstElement* element) {
     gstcudatensor::set_objects(buffer, frame, all_boxes, all_scores, all_classes, texts);
     gst::warn_of_unit_boxes(element, all_boxes, [](const GstCudaTensorBox& box) {

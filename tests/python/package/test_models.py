@@ -117,3 +117,19 @@ def test_the_manuals_programs_run_as_written(media, tmp_path, monkeypatch, capsy
     frames = [line.split()[0] for line in sources.splitlines() if "ended" not in line]
     assert frames == ["gate"] + 30 * ["yard"]
     assert sources.count("ended") == 2
+
+
+def test_the_page_on_searching_finds_a_photo_from_a_part_of_it(
+    media, tmp_path, monkeypatch, capsys
+):
+    optional("transformers")
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(media / "photos", "photos")
+    Image.open("photos/Landscape_1.jpg").crop((200, 100, 1500, 1100)).save("query.jpg")
+    exec(
+        "".join(re.findall("```python\n(.*?)```", (ROOT / "docs/search.md").read_text(), re.S)), {}
+    )
+    scores, names = zip(*map(str.split, capsys.readouterr().out.splitlines()), strict=True)
+    assert set(names[:2]) == {"photos/Landscape_1.jpg", "photos/Landscape_6.jpg"}
+    assert float(scores[1]) > 0.6 > float(scores[2])
+    assert np.load("gallery.npy").shape == (11, 384)

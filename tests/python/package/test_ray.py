@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from camera import Camera
+from PIL import Image
 from samples import LEVELS, counting
 from support import TIMEOUT_SECONDS, environment, launch, optional
 
@@ -40,7 +41,7 @@ def running(*command, **options):
             process.communicate()
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
     """The environment that leads to it. It talks to nothing but the loopback address."""
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -98,3 +99,13 @@ def test_a_killed_workers_sources_are_taken_up_again(cluster, tmp_path):
         assert levels == pytest.approx([frame % LEVELS for frame in range(FRAMES)], abs=1.01)
     assert live[-1]["pid"] == shared[-1]["pid"] != killed
     assert len({record["pid"] for record in alone}) == 1
+
+
+def test_a_folder_is_sharded(cluster, tmp_path):
+    for level in range(7):
+        Image.new("L", (9, 9), level).save(tmp_path / f"{level}.png")
+    (tmp_path / "7.png").write_text("404")
+    with running(sys.executable, EXAMPLE, tmp_path, env=cluster) as example:
+        seen = sorted(map(json.loads, example.stdout), key=lambda record: record["name"])
+    assert [round(255 * record["mean"][0]) for record in seen] == list(range(7))
+    assert [record["pid"] == seen[0]["pid"] for record in seen] == [i % 2 == 0 for i in range(7)]

@@ -7,6 +7,8 @@ import pytest
 from networks import complaint
 from reading import ffmpeg, needs_ffmpeg, read
 
+import cudatensor
+
 pytestmark = needs_ffmpeg
 
 OPEN = "-c:v libx264 -x264-params keyint=12:open-gop=1:b-adapt=0:scenecut=0"
@@ -25,6 +27,21 @@ def sample(path, backend, options):
     return read(path, backend, "width=2 height=2", options)
 
 
+def assert_same_from_cudafilesrc(path, backend, rule, expected):
+    """Two copies, so that decoders are used again, and more workers, so that they help."""
+    options = dict(pair.split("=") for pair in rule.split())
+    options |= {"backend": backend, "width": 2, "height": 2, "layout": "nhwc", "scale": 1}
+    dataset = cudatensor.read([path, path], workers=1 if "times" in rule else 3, **options)
+    rows = [row for b in dataset for row in zip(b.slots, b["image"].numpy(), strict=True)]
+    assert dataset.failed == []
+    for source in 0, 1:
+        slots, frames = zip(*(row for row in rows if row[0].source == source), strict=True)
+        assert [(s.frame, s.pts, s.position) for s in slots] == [
+            (s.frame, s.pts, s.position) for s in expected.slots
+        ], rule
+        assert np.array_equal(frames, expected.frames), rule
+
+
 @pytest.mark.parametrize(
     ("name", "options", "cut"),
     [
@@ -32,6 +49,8 @@ def sample(path, backend, options):
         ("a.mp4", OPEN, 0.7),
         ("a.mp4", CLOSED, 0),
         ("a.ts", CLOSED, 0),
+        ("a.mp4", f"{CLOSED} {UNEVEN}", 0.7),
+        ("a.mkv", CLOSED, 0),
         ("a.mp4", f"{OPEN} {UNEVEN}", 0.3),
         ("a.mkv", f"{OPEN} {UNEVEN}", 0),
         ("a.mkv", OPEN, 0.7),
@@ -50,6 +69,8 @@ def test_each_rule_picks_its_frames(name, options, cut, backend, tmp_path):
     whole = sample(path, backend, "")
     starts = [slot.position / 1e9 for slot in whole.slots]
     total = len(starts)
+    assert cudatensor.probe(path).frame_count == total
+    assert_same_from_cudafilesrc(path, backend, "", whole)
 
     def on_screen(*times):
         return sorted({bisect.bisect(starts, time + 1e-6) - 1 for time in times})
@@ -73,6 +94,7 @@ def test_each_rule_picks_its_frames(name, options, cut, backend, tmp_path):
             (whole.slots[i].pts, whole.slots[i].position, whole.slots[i].name) for i in numbers
         ]
         assert np.array_equal(ours.frames, [whole.frames[i] for i in numbers]), rule
+        assert_same_from_cudafilesrc(path, backend, rule, ours)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])

@@ -79,9 +79,10 @@ std::optional<GstClockTime> BatchHub::live_timeout() {
   return queue_.is_live ? std::optional(queue_.rules.timeout) : std::nullopt;
 }
 
-void BatchHub::set_live(Source& source, bool is_live) {
+void BatchHub::set_live(Source& source, bool is_live, bool is_pushed) {
   change([&] {
-    source.state.is_live = is_live;
+    source.state.is_live = is_live && !is_pushed;
+    if (is_pushed) queue_.deepen(source.id);
     queue_.is_live |= is_live;
   });
 }

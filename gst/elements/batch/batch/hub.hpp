@@ -63,7 +63,8 @@ class BatchHub {
 
   // Each source's thread.
 
-  void set_live(Source& source, bool is_live);
+  /// One that is pushed to is not waited for, as a camera, and loses no frame, as a file.
+  void set_live(Source& source, bool is_live, bool is_pushed = false);
   void set_flushing(Source& source, bool flushing);
   void begin_stream(const Source& source);
   void begin_segment(const Source& source, GstClockTime stream_time);

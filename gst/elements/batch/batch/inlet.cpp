@@ -142,8 +142,11 @@ std::optional<GstClockTime> BatchInlet::latency_if_live() {
   GstClockTime latency = 0;
   gst_query_parse_latency(query.get(), &is_live, &latency, nullptr);
   is_file_ = !is_live;
-  parts_.hub.set_live(*source_, is_live);
-  parts_.stalls.set_live(source_->id, is_live);
+  const Ref peer(gst_pad_get_peer(pad_));
+  const bool is_pushed =
+      peer && g_object_get_data(G_OBJECT(peer.get()), kPushedSourceKey) != nullptr;
+  parts_.hub.set_live(*source_, is_live, is_pushed);
+  parts_.stalls.set_live(source_->id, is_live && !is_pushed);
   return is_live ? std::optional(latency) : std::nullopt;
 }
 

@@ -78,7 +78,8 @@ size_t BatchQueue::frames_queued() const {
 
 bool BatchQueue::has_room(int id, bool source_is_live) const {
   const Source& source = sources_.at(id);
-  if ((source_is_live ? source.frames() : source.entries.size()) < rules.max_queue) return true;
+  const size_t most = std::max(rules.max_queue, source.is_deep ? rules.batch_size : 0);
+  if ((source_is_live ? source.frames() : source.entries.size()) < most) return true;
   // While a batch can still take them, frames are not in excess: or one source would never fill it.
   return is_live && !downstream_is_busy && frames_queued() < rules.batch_size;
 }

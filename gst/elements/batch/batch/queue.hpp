@@ -84,6 +84,11 @@ class BatchQueue {
   /// Returns whether it did rest.
   bool set_resting(int id, bool is_resting);
 
+  /// Lets it queue a whole batch.
+  void deepen(int id) {
+    if (const auto found = sources_.find(id); found != sources_.end()) found->second.is_deep = true;
+  }
+
   /// How many have not ended.
   size_t open_sources() const { return open_sources_; }
 
@@ -125,6 +130,7 @@ class BatchQueue {
     bool ended = false;
     bool removed = false;
     bool is_resting = false;
+    bool is_deep = false;
 
     bool offers_entry() const { return !entries.empty() && !entries.front().is_farewell; }
     bool is_awaited() const { return entries.empty() && !ended && !is_resting; }

@@ -5,6 +5,7 @@
 #include "gst/core/caps.hpp"
 #include "gst/core/identity.hpp"
 #include "gst/elements/sources/urisrc/connection.hpp"
+#include "gst/media/decoder.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -108,21 +109,17 @@ void FilePlayer::open() {
                              gst_message_new_duration_changed(GST_OBJECT(owner_.element())));
 }
 
-// Upstream's decoder is there only if the GPU has that codec, and its rank lets users rule that
-// out.
 std::optional<GpuDecoding> FilePlayer::find_gpu(const char* decoder) {
-  const Ref factory(
-      kWithCuda && decoding_ == Decoding::prefer_gpu ? gst_element_factory_find(decoder) : nullptr);
-  if (!factory ||
-      gst_plugin_feature_get_rank(GST_PLUGIN_FEATURE(factory.get())) < GST_RANK_MARGINAL)
-    return std::nullopt;
+  if (decoding_ != Decoding::prefer_gpu || !is_usable(decoder)) return std::nullopt;
   GST_CAT_INFO_OBJECT(owner_.category(), owner_.element(), "decoding with NVDEC");
   watch_.lift_timeout();
   compute_.start({.backend = Backend::cuda});
   const Ref<GstCaps> in_cuda = in_cuda_memory(Ref(gst_caps_from_string(kVideoMedia)).get());
   return GpuDecoding{
       compute_.engine(), compute_.cuda_context(), pad_.get(),
-      !gst_caps_is_empty(Ref(gst_pad_peer_query_caps(pad_.get(), in_cuda.get())).get())};
+      gst_caps_is_empty(Ref(gst_pad_peer_query_caps(pad_.get(), in_cuda.get())).get())
+          ? GpuDecoding::Memory::host
+          : GpuDecoding::Memory::cuda};
 }
 
 void FilePlayer::finish(GstFlowReturn flow) {

@@ -30,22 +30,7 @@ struct UriSourceSettings : Sampling {
     table.range(0);
     table.add_flags("protocols", &UriSourceSettings::protocols,
                     "The transports that an RTSP camera may use", GST_TYPE_RTSP_LOWER_TRANS);
-    table.add("start-seconds", &Sampling::start_seconds,
-              "Of a file: start with the frame that is on screen then");
-    table.range(0);
-    table.add("stop-seconds", &Sampling::stop_seconds,
-              "Of a file: give no frame from then on (0: its end)");
-    table.range(0);
-    table.add("count", &Sampling::count,
-              "Of a file: give this many frames, evenly spread (0: all)");
-    table.range(0);
-    table.add("fps", &Sampling::fps,
-              "Of a file: give the frames that are on screen at this rate (0: all)");
-    table.range(0, 1e6);
-    table.add(
-        "times", &Sampling::times,
-        "Of a file: give the frames that are on screen at these seconds, with commas between them");
-    table.add("keyframes", &Sampling::keyframes, "Of a file: give only its key frames");
+    Sampling::describe(table);
   }
 };
 
