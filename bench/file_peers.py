@@ -105,13 +105,13 @@ def nvjpeg(files: list[Path], _: int) -> float | None:
         run(1)
         return run
 
-    def best_of(threads: int, batch: int, total: int = 5120) -> float:
+    def best_of(threads: int, batch: int, total: int = 4900) -> float:
         decoders = [decoder(batch) for _ in range(threads)]
         with ThreadPoolExecutor(threads) as pool:
             rounds = total // threads // batch
             return time_of(lambda: list(pool.map(lambda run: run(rounds), decoders)), total)
 
-    return min(best_of(*way) for way in [(1, 40), (1, 160), (4, 40)])
+    return min(best_of(*way) for way in [(1, 140), (2, 35), (2, 70)])
 
 
 if __name__ == "__main__":

@@ -68,6 +68,7 @@ if is_variable('plugin')
       dependencies: [core_dep, onnxruntime_dep, dependency('nlohmann_json')],
     )
   endif
+  executable('camera_bench', 'cameras.cpp', dependencies: [core_dep, bench_gpu_dep, dependency('nlohmann_json')])
   executable('live_bench', 'live.cpp',
     dependencies: [
       core_dep,

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
+#include <fstream>
 #include <string>
 
 #include "gst/core/ref.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::bench {
+
+inline size_t resident_bytes() {
+  size_t mapped_pages = 0;
+  size_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
 
 /// A pipeline names an element that is not installed.
 struct Absent : std::exception {};

@@ -13,7 +13,7 @@ from rows import ROWS, Suite
 
 ROOT = Path(__file__).resolve().parent.parent
 CHART = "docs/speed.svg"
-HEADLINE_ROWS = ["R2", "P2", "P6"]
+HEADLINE_ROWS = ["R2", "P2", "L1"]
 
 
 class UnpublishableError(Exception):
@@ -50,9 +50,10 @@ def headline(run: Run) -> str:
         f" move the bytes{beside}.",
         f"A pipeline letterboxes {tables.rate(streams.times[OURS])} frames a second from 16 1080p"
         f" streams on the card.",
-        f"128 live 1080p cameras run with {live.figures['dropped']:,} of"
+        f"128 RTSP cameras of 1080p run through a detector, a tracker and zones with"
+        f" {live.figures['dropped']:,} of"
         f" {live.figures['frames']:,} frames dropped, and a p99 delay of"
-        f" {live.figures['p99_ms']:.1f} ms.",
+        f" {live.figures['p99_ms']:.0f} ms.",
     ]
     listed = (textwrap.fill(f"- {point}", 104, subsequent_indent="  ") for point in points)
     picture = f"![Our speed over that of the best peer, for each row]({CHART})"

@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from targets import Faster, Linear, NearFloor, NearLimit, NearPeer, Prompt, Soon, Target, Within
+from targets import (
+    Faster,
+    Linear,
+    Lossless,
+    NearFloor,
+    NearLimit,
+    NearPeer,
+    Prompt,
+    Soon,
+    Target,
+    Within,
+)
 
 
 class Suite(StrEnum):
@@ -16,6 +27,7 @@ class Suite(StrEnum):
     FILES = "files"
     TRACKING = "tracking"
     OVERLAY = "overlay"
+    CAMERAS = "cameras"
     LIVE = "live"
     GROWTH = "growth"
     CPU = "cpu"
@@ -247,6 +259,25 @@ OVERLAY = Row(
     Suite.OVERLAY,
 )
 
+CAMERAS = [
+    Row(
+        "L1",
+        "128 cameras for 60 s",
+        "rtsp",
+        {"cameras": 128, "steady": 128, "seconds": 60, "outages": 0},
+        Prompt(100, 15),
+        Suite.CAMERAS,
+    ),
+    Row(
+        "L2",
+        "96 cameras, while 32 more are killed and return five times",
+        "rtsp",
+        {"cameras": 128, "steady": 96, "seconds": 1, "outages": 5},
+        Lossless(),
+        Suite.CAMERAS,
+    ),
+]
+
 LIVE = Row(
     "P6",
     "128 H.264 cameras at 30 frames a second, for 60 s, in batches of 32",
@@ -296,6 +327,7 @@ ROWS = [
     *FILES,
     TRACKING,
     OVERLAY,
+    *CAMERAS,
     LIVE,
     *GROWTH,
     *CPU,

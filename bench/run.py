@@ -7,6 +7,7 @@ import re
 import sys
 from pathlib import Path
 
+import cameras
 import files
 import models
 import tables
@@ -24,6 +25,7 @@ ON_GPU = {
     Suite.MODELS: models.measure,
     Suite.FILES: files.measure,
     Suite.OVERLAY: kernels.measure_alone,
+    Suite.CAMERAS: cameras.measure,
     Suite.LIVE: throughput.measure_live,
     Suite.GROWTH: throughput.measure_growth,
 }

@@ -113,15 +113,33 @@ class Prompt:
     """No frame is dropped, and 99 in 100 are ready within `milliseconds`."""
 
     milliseconds: float
+    up_seconds: float | None = None
 
     def __str__(self) -> str:
-        return f"none dropped, p99 ≤ {self.milliseconds:g} ms"
+        start = f"all up in {self.up_seconds:g} s, " if self.up_seconds else ""
+        return f"{start}none dropped, p99 ≤ {self.milliseconds:g} ms"
 
     def ratio(self, result: Result) -> float | None:
         return result.figures["p99_ms"] / self.milliseconds if result.figures else None
 
     def holds(self, ratio: float, result: Result) -> bool:
-        return ratio <= 1 and result.figures["dropped"] == 0
+        is_up = self.up_seconds is None or result.figures["up_seconds"] <= self.up_seconds
+        return is_up and ratio <= 1 and result.figures["dropped"] == 0
+
+
+@dataclass(frozen=True)
+class Lossless:
+    """The ratio is the share of the frames that was dropped."""
+
+    def __str__(self) -> str:
+        return "none dropped"
+
+    def ratio(self, result: Result) -> float | None:
+        is_known = result.figures and not result.wrong
+        return result.figures["dropped"] / result.figures["frames"] if is_known else None
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio == 0
 
 
 @dataclass(frozen=True)
@@ -147,7 +165,7 @@ class Linear:
         return ratio <= self.factor and result.figures["drift"] <= self.drift
 
 
-Target = Faster | NearPeer | NearFloor | NearLimit | Soon | Within | Prompt | Linear
+Target = Faster | NearPeer | NearFloor | NearLimit | Soon | Within | Prompt | Lossless | Linear
 
 
 def verdict(target: Target, result: Result) -> bool | None:

@@ -3,10 +3,7 @@
 // line of JSON: the time until all its sinks have a buffer and from then until its end, or null if
 // one of its elements is not installed, or the error that it ran into. With --memory, also the
 // bytes in use as it ran.
-#include <unistd.h>
-
 #include <ctime>
-#include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -18,13 +15,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
-
-size_t resident_bytes() {
-  size_t mapped_pages = 0;
-  size_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
-}
 
 nlohmann::json memory_now() {
   nlohmann::json bytes{{"host", resident_bytes()}};

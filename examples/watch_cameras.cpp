@@ -1,12 +1,15 @@
 // Watches the cameras in a list file, and prints an alarm when one is black, frozen, blurred,
-// moving or lost. Edit the list while it runs to add and remove cameras. See docs/cameras.md.
+// moving or lost. With a model and zones it also tells who enters or crosses, and it can record.
+// Edit the list while it runs to add and remove cameras. See docs/cameras.md.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <iomanip>
 #include <iostream>
 #include <map>
 #include <set>
+#include <span>
 
 #include "gst/core/ref.hpp"
 #include "gst/core/text.hpp"
@@ -35,14 +38,59 @@ constexpr auto kListInterval = 500ms;
 
 std::atomic<bool> is_interrupted = false;
 
-Ref<GstElement> make_pipeline(const std::string& backend) {
-  const std::string on = " backend=" + backend;
-  const std::string description = concat(
-      "cudabatch name=batch batch-size=16 keep-open=true", on,
-      " ! cudaresize width=320 height=320 keep-ratio=true upscale=false antialias=true color=gray"
-      " dtype=uint8",
-      on, " ! cudatensorstats sharpness=true motion=true", on, " ! ", kGates,
-      " ! fakesink async=false");
+struct Options {
+  std::string list;
+  std::string backend = "auto";
+  // The others are given as --NAME VALUE.
+  std::map<std::string, std::string> named{
+      {"model", ""}, {"preset", "yolox"}, {"labels", ""}, {"zones", ""}, {"record", ""}};
+
+  /// None if they are wrong.
+  static std::optional<Options> parse(std::span<char*> words) {
+    Options options;
+    std::vector<std::string> plain;
+    for (auto word = words.begin(); word != words.end(); ++word) {
+      if (**word != '-') {
+        plain.emplace_back(*word);
+        continue;
+      }
+      const auto option = options.named.find(g_str_has_prefix(*word, "--") ? *word + 2 : "");
+      if (option == options.named.end() || ++word == words.end()) return std::nullopt;
+      option->second = *word;
+    }
+    if (plain.empty() || plain.size() > 2 || options.has("model") != options.has("zones"))
+      return std::nullopt;
+    options.list = plain[0];
+    if (plain.size() == 2) options.backend = plain[1];
+    return options;
+  }
+
+  bool has(const char* name) const { return !named.at(name).empty(); }
+  auto quoted(const char* name) const { return std::quoted(named.at(name)); }
+};
+
+Ref<GstElement> make_pipeline(const Options& options) {
+  const std::string on = " backend=" + options.backend;
+  std::string description =
+      concat("cudabatch name=batch batch-size=16 keep-open=true", on,
+             " ! cudaresize output=attach tensor-id=gray width=320 height=320 keep-ratio=true "
+             "upscale=false antialias=true"
+             " color=gray dtype=uint8",
+             on, " ! cudatensorstats tensor=gray sharpness=true motion=true", on, " ! ", kGates);
+  if (options.has("model")) {
+    description +=
+        concat(" ! cudaresize preset=", options.quoted("preset"), on,
+               " ! cudainfer model=", options.quoted("model"), " provider=", options.backend,
+               " ! cudadetect min-score=0.1 labels=", options.quoted("labels"), on,
+               " ! cudatrack ! cudazones location=", options.quoted("zones"));
+  }
+  if (options.has("record")) {
+    // With zones, mere motion is not worth a clip.
+    description +=
+        concat(" ! cudarecord events=", options.has("zones") ? "entered,crossed" : "opened",
+               " location=", std::quoted(options.named.at("record") + "/{name}-{time}.mp4"), on);
+  }
+  description += " ! fakesink async=false";
   g_autoptr(GError) error = nullptr;
   GstElement* pipeline =
       gst_parse_launch_full(description.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
@@ -73,12 +121,16 @@ void print_event(const GstStructure* fields) {
   if (event == "closed") print("clear " + text("element"), "  ", value);
   if (event == "disconnected") print("ALARM lost", "  ", text("reason"));
   if (event == "connected") print("connected");
+  if (event == "entered") print("entered " + text("zone"), "  ", text("label"));
+  if (event == "crossed")
+    print("crossed " + text("line"), "  ", text("label"), ' ', text("direction"));
+  if (event == "recorded") print("recorded", "  ", text("path"));
 }
 
 class Watcher {
  public:
-  explicit Watcher(const std::string& backend)
-      : pipeline_(make_pipeline(backend)),
+  explicit Watcher(const Options& options)
+      : pipeline_(make_pipeline(options)),
         batch_(gst_bin_get_by_name(GST_BIN(pipeline_.get()), "batch")),
         bus_(gst_element_get_bus(pipeline_.get())) {
     gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING);
@@ -159,9 +211,10 @@ class Watcher {
   std::set<int> failed_;
 };
 
-void watch(const std::string& list, const std::string& backend) {
+void watch(const Options& options) {
+  const std::string& list = options.list;
   std::vector<std::string> uris = cudatensor::gst::read_lines(list);
-  Watcher watcher(backend);
+  Watcher watcher(options);
   watcher.watch_only(uris);
   std::string last_complaint;
   while (watcher.report_for(kListInterval) && !is_interrupted) {
@@ -180,14 +233,17 @@ void watch(const std::string& list, const std::string& backend) {
 
 int main(int argc, char** argv) try {
   gst_init(&argc, &argv);
-  if (argc < 2 || argc > 3 || argv[1][0] == '-') {
-    std::cerr << "usage: watch-cameras LIST [auto|cuda|cpu]\n"
-                 "LIST has a camera's URI, or a video file, on each line.\n";
+  const std::optional<Options> options = Options::parse({argv + 1, argv + argc});
+  if (!options) {
+    std::cerr
+        << "usage: watch-cameras LIST [auto|cuda|cpu] [--record FOLDER]\n"
+           "                     [--model FILE --zones FILE [--preset yolox] [--labels FILE]]\n"
+           "LIST has a camera's URI, or a video file, on each line.\n";
     return 2;
   }
   for (const int signal : {SIGINT, SIGTERM})
     std::signal(signal, [](int) { is_interrupted = true; });
-  watch(argv[1], argc > 2 ? argv[2] : "auto");
+  watch(*options);
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "watch-cameras: " << error.what() << '\n';

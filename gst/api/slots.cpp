@@ -51,7 +51,8 @@ void describe(const Slot& slot, GstCudaTensorSlot& out) {
                           .region_id = region.id,
                           .position = to_c(slot.position),
                           .region_label = region.label ? region.label->c_str() : nullptr,
-                          .region_is_object = region.is_object};
+                          .region_is_object = region.is_object,
+                          .captured = slot.captured.value_or(0)};
   if (slot.to_frame) std::copy(slot.to_frame->begin(), slot.to_frame->end(), whole.to_frame);
   std::memcpy(&out, &whole, std::min(out.struct_size, sizeof whole));
 }

@@ -8,19 +8,18 @@
 
 namespace cudatensor::gst {
 
-Completion::Completion() : thread_([this] { run(); }) {}
-
 Completion::~Completion() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
   }
   needed_.notify_one();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 void Completion::release_after(Event event, Held held) {
   Lock lock(mutex_);
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
   pending_.push_back({std::move(event), std::move(held)});
   if (pending_.size() == 1 && !is_resting_) needed_.notify_one();
   const size_t due = std::max(++added_, kMaxPending) - kMaxPending;

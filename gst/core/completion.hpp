@@ -26,7 +26,7 @@ class Completion {
 
   using Held = std::vector<std::shared_ptr<void>>;
 
-  Completion();
+  Completion() = default;
   Completion(const Completion&) = delete;
   Completion& operator=(const Completion&) = delete;
 

@@ -109,7 +109,10 @@ Job::~Job() {
   }
 }
 
-void Job::finish() try {
+void Job::finish() { finish(false); }
+void Job::finish_and_wait() { finish(true); }
+
+void Job::finish(bool waits) try {
   if (std::exchange(finished_, true)) return;
   const Event done = stream().record();
   for (const auto& storage : written_) storage->set_written(done);
@@ -118,6 +121,7 @@ void Job::finish() try {
   written_.clear();
   read_.clear();
   Completion::Held held = std::move(held_);
+  if (waits) return done.synchronize();
   if (engine_.completion_) engine_.completion_->release_after(done, std::move(held));
 } catch (const CudaError&) {
   // With no event to wait behind, what the work uses would be released under it.
@@ -224,6 +228,19 @@ VideoFrame Job::copy(const VideoFrame& frame, std::shared_ptr<Storage> (Job::*al
                                  frame.format->info.finfo->format, frame.stored.width,
                                  frame.stored.height, from->plane_count(), offsets, strides);
   return copied;
+}
+
+SharedTensor Job::upright(const VideoFrame& frame, const Orientation& orientation) {
+  const Frame view{read(frame), frame.visible, orientation};
+  const Size size = complete_size({}, view);
+  const TensorType type{DType::uint8, {size.height, size.width, 3}};
+  SharedTensor pixels{.name = "frame",
+                      .type = type,
+                      .storage = allocate_temporary(type.bytes()),
+                      .slots = make_table({})};
+  const AnyTensor image(pixels.storage->data(), type.dtype, {1, size.height, size.width, 3});
+  resize({view}, image.permute({0, 3, 1, 2}), {}, stream());
+  return pixels;
 }
 
 MutablePicture Job::write(const VideoFrame& frame) {

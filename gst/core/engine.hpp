@@ -81,10 +81,13 @@ class Job {
   /// The frame, with its meta, in output memory.
   VideoFrame copy(const VideoFrame& frame);
 
+  /// All of the frame as uint8 RGB of [H,W,3], in temporary memory.
+  SharedTensor upright(const VideoFrame& frame, const Orientation& orientation);
+
   /// Uninitialised, from the bounded pool; waits at the bound.
   std::shared_ptr<Storage> allocate_output(size_t bytes);
 
-  /// Uninitialised, for what does not outlive the job.
+  /// Uninitialised, from a pool with no bound, for what is not held long.
   std::shared_ptr<Storage> allocate_temporary(size_t bytes);
 
   /// A buffer of a bounded pool; waits at the bound.
@@ -95,7 +98,11 @@ class Job {
 
   void finish();
 
+  /// An engine whose jobs all end so needs no thread of its own.
+  void finish_and_wait();
+
  private:
+  void finish(bool waits);
   std::shared_ptr<MappedFrame> map_for_reading(const VideoFrame& frame);
   void wait_for_producer(const VideoFrame& frame);
   void begin_read(const std::shared_ptr<Storage>& storage);

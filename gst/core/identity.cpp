@@ -37,6 +37,12 @@ const Slot* find_stamp(GstBuffer* buffer) {
   return found != nullptr ? &found->slot : nullptr;
 }
 
+void set_origin(GstBuffer* buffer, Origin origin) {
+  Meta<Origin>::find_or_add(buffer) = std::move(origin);
+}
+
+const Origin* find_origin(GstBuffer* buffer) { return Meta<Origin>::find(buffer); }
+
 void set_cut(GstBuffer* buffer, Cut cut) {
   Meta<CutFrom>::find_or_add(buffer).cut = std::move(cut);
 }

@@ -13,6 +13,23 @@ void stamp(GstBuffer* buffer, Slot slot, int64_t rows = 1);
 /// Null if none of our elements has passed the buffer on.
 const Slot* find_stamp(GstBuffer* buffer);
 
+/// What cudaurisrc knows of a frame. It is no stamp, and the first that is made takes it over.
+struct Origin {
+  static constexpr const char* kName = "GstCudaFrameOriginMeta";
+
+  std::optional<int64_t> arrival;  ///< A camera's, before it was decoded. As Slot::time.
+  std::optional<int64_t> captured;
+  uint64_t skipped = 0;  ///< How many of its frames were left out just before this one.
+  std::shared_ptr<Footage> footage;
+  int64_t footage_time = 0;
+};
+
+/// The buffer must be writable.
+void set_origin(GstBuffer* buffer, Origin origin);
+
+/// Null if it has none.
+const Origin* find_origin(GstBuffer* buffer);
+
 /// What a tensor of regions was cut from.
 struct Cut {
   SlotTable frames;        ///< Those without a region too.

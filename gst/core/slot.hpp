@@ -31,6 +31,8 @@ struct Region {
   }
 };
 
+class Footage;
+
 /// Where one row of a tensor came from.
 struct Slot {
   static constexpr int kNoSource = -1;
@@ -43,6 +45,10 @@ struct Slot {
   std::optional<int64_t> running_time;  ///< Of `pts`, in its own stream.
   std::optional<int64_t> position;      ///< In its file, from the first frame that is shown.
   int64_t time = 0;                     ///< Of arrival, in microseconds since 1970, UTC.
+  std::optional<int64_t> captured;      ///< The same, by the camera's own clock.
+
+  std::shared_ptr<Footage> footage;  ///< Its source's coded stream, if that is a cudaurisrc.
+  int64_t footage_time = 0;
 
   std::optional<Size> size;        ///< The frame's.
   std::optional<Rect> content;     ///< The picture's place in the image.
@@ -54,6 +60,13 @@ struct Slot {
     return source == other.source && frame == other.frame && pts == other.pts;
   }
 };
+
+/// What makes a slot's frame upright: as the model saw it, or else as its tag says.
+inline Orientation turn_of(const Slot& slot, const Orientation& tagged) {
+  const std::optional<Affine>& map = slot.to_frame;
+  return map ? Orientation{(*map)[0] + (*map)[1] < 0, (*map)[3] + (*map)[4] < 0, (*map)[0] == 0}
+             : tagged;
+}
 
 /// A tensor's valid slots, which come first. Results share their input's table.
 using SlotTable = std::shared_ptr<const std::vector<Slot>>;

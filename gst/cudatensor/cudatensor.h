@@ -176,6 +176,8 @@ typedef struct {
   GstClockTime position;     /* In its file, from the first frame; or GST_CLOCK_TIME_NONE. */
   const gchar* region_label; /* NULL if it has none. Its tensor owns it. */
   gboolean region_is_object; /* `region_id` is then the object's place in its frame's list. */
+
+  gint64 captured; /* As `time`, by the camera's own clock; 0 if unknown. */
 } GstCudaTensorSlot;
 
 #define GST_CUDA_TENSOR_NO_SOURCE (-1)

@@ -8,9 +8,10 @@ gboolean register_elements(GstPlugin* plugin) {
   using namespace cudatensor::gst;
   return register_argsort(plugin) && register_batch(plugin) && register_detect(plugin) &&
          register_filesrc(plugin) && register_gate(plugin) && register_infer(plugin) &&
-         register_match(plugin) && register_overlay(plugin) && register_resize(plugin) &&
-         register_sink(plugin) && register_stats(plugin) && register_track(plugin) &&
-         register_unbatch(plugin) && register_urisrc(plugin) && register_zones(plugin);
+         register_match(plugin) && register_overlay(plugin) && register_record(plugin) &&
+         register_resize(plugin) && register_sink(plugin) && register_stats(plugin) &&
+         register_track(plugin) && register_unbatch(plugin) && register_urisrc(plugin) &&
+         register_zones(plugin);
 }
 
 }  // namespace

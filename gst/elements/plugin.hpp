@@ -12,6 +12,7 @@ bool register_gate(GstPlugin* plugin);
 bool register_infer(GstPlugin* plugin);
 bool register_match(GstPlugin* plugin);
 bool register_overlay(GstPlugin* plugin);
+bool register_record(GstPlugin* plugin);
 bool register_resize(GstPlugin* plugin);
 bool register_sink(GstPlugin* plugin);
 bool register_stats(GstPlugin* plugin);

@@ -31,6 +31,8 @@ const AVCodec* decoder_with_cuda(AVCodecID id) {
 struct Slice {
   bool is_idr = false;
   bool is_needed = true;  // By later frames, if only for the parameter sets in its packet.
+  std::string_view
+      sequence;  // The start of its sequence set, if it has one: the size and the surfaces needed.
 };
 
 // Of H.264, whose units follow their lengths or else start codes.
@@ -40,15 +42,30 @@ Slice first_slice(const AVPacket& packet, const AVCodecContext& codec) {
   if (codec.codec_id != AV_CODEC_ID_H264 || (has_lengths && (codec.extradata[4] & 3) != 3))
     return {};
   bool has_sets = false;
+  std::string_view sequence;
   for (int64_t at = 0; at + 4 < packet.size;
        at += has_lengths ? int64_t{4} + AV_RB32(packet.data + at) : 1) {
     if (!has_lengths && AV_RB24(packet.data + at) != 1) continue;
     const int header = packet.data[at + (has_lengths ? 4 : 3)];
     const int type = header & 0x1f;
-    if (type <= kIdr) return {type == kIdr, has_sets || (header & kReferenceBits) != 0};
+    if (type <= kIdr) return {type == kIdr, has_sets || (header & kReferenceBits) != 0, sequence};
+    if (type == kSequenceSet)
+      sequence =
+          std::string_view(reinterpret_cast<char*>(packet.data), packet.size).substr(at + 4, 12);
     has_sets |= type == kSequenceSet || type == kPictureSet;
   }
   return {};
+}
+
+// Left to itself, libavcodec adds three more, each of which NVDEC allocates twice.
+AVPixelFormat with_few_surfaces(AVCodecContext& codec) {
+  AVBufferRef* frames = nullptr;
+  if (avcodec_get_hw_frames_parameters(&codec, codec.hw_device_ctx, AV_PIX_FMT_CUDA, &frames) ==
+          0 &&
+      av_hwframe_ctx_init(frames) == 0)
+    std::swap(codec.hw_frames_ctx, frames);
+  av_buffer_unref(&frames);
+  return AV_PIX_FMT_CUDA;
 }
 
 // Between two runs of packets. No frame is shown that long before its IDR frame.
@@ -72,7 +89,8 @@ const char* gpu_decoder_for(const AVCodecParameters& stream) {
   const bool is_vp9_or_av1 =
       stream.codec_id == AV_CODEC_ID_VP9 || stream.codec_id == AV_CODEC_ID_AV1;
   const int least = is_hevc ? 144 : is_vp9_or_av1 ? 128 : 16;
-  if (stream.width < std::max(least, 48) || stream.height < least) return nullptr;
+  if (stream.width > 0 && (stream.width < std::max(least, 48) || stream.height < least))
+    return nullptr;
   if (is_hevc) return "nvh265dec";
   if (pixels->log2_chroma_w != 1) return nullptr;
   switch (stream.codec_id) {
@@ -95,6 +113,7 @@ bool is_usable(const char* gpu_decoder) {
 
 Decoder::Decoder(const AVCodecParameters& stream, AVRational time_base, const GpuDecoding* gpu,
                  int threads) {
+  av::log_to_gstreamer();
   const AVCodecID id = stream.codec_id;
   const AVCodec* codec = gpu != nullptr ? decoder_with_cuda(id) : avcodec_find_decoder(id);
   char tag[AV_FOURCC_MAX_STRING_SIZE];
@@ -125,14 +144,14 @@ void Decoder::use(const GpuDecoding& gpu) {
   if (const int status = av_hwdevice_ctx_init(device.get()); status < 0)
     throw GpuRefusal(concat("FFmpeg cannot use the GPU: ", av::text_of(status)));
   codec_->hw_device_ctx = device.release();
-  codec_->extra_hw_frames = 2;  // A seek looks one frame ahead.
+  codec_->extra_hw_frames = gpu.spare_frames;
   codec_->thread_count = 1;
   codec_->opaque = this;
   // If NVDEC does not start, it is asked again without CUDA. Later on, the CPU just takes over.
   codec_->get_format = [](AVCodecContext* codec, const AVPixelFormat* formats) {
     auto& self = *static_cast<Decoder*>(codec->opaque);
     for (const AVPixelFormat* format = formats; *format != AV_PIX_FMT_NONE; ++format) {
-      if (*format == AV_PIX_FMT_CUDA) return *format;
+      if (*format == AV_PIX_FMT_CUDA) return with_few_surfaces(*codec);
       const bool is_on_cpu = (av_pix_fmt_desc_get(*format)->flags & AV_PIX_FMT_FLAG_HWACCEL) == 0;
       if (is_on_cpu && self.has_frames_) return *format;
     }
@@ -145,6 +164,7 @@ av::Owned<AVFrame> Decoder::next(const Supply& supply) {
   if (run_.has_ended) return nullptr;
   av::Owned<AVFrame> frame = receive(supply);
   while (frame && frame->pts != AV_NOPTS_VALUE && frame->pts < run_.begin) frame = receive(supply);
+  if (!frame && !is_draining_) return nullptr;
   run_.has_ended = !frame || frame->pts > run_.end;
   if (run_.has_ended) {
     if (codec_->hw_device_ctx != nullptr && !has_frames_)
@@ -160,6 +180,7 @@ av::Owned<AVFrame> Decoder::next(const Supply& supply) {
   if (!look_) look_ = look;
   is_reusable_ &= look == look_ && frame->best_effort_timestamp == frame->pts;
   shift(frame->best_effort_timestamp, -run_.shift);
+  shift(frame->pts, -run_.shift);
   return frame;
 }
 
@@ -172,7 +193,9 @@ av::Owned<AVFrame> Decoder::receive(const Supply& supply) {
     if (status != AVERROR(EAGAIN)) {
       note(status);
     } else if (!is_draining_) {
-      av::Owned<AVPacket> packet = run_.fillers == 0 ? supply() : nullptr;
+      std::optional<av::Owned<AVPacket>> given = run_.fillers == 0 ? supply() : nullptr;
+      if (!given) return nullptr;
+      av::Owned<AVPacket> packet = *std::move(given);
       if (packet) shift(packet->pts, run_.shift);
       if (packet) shift(packet->dts, run_.shift);
       send(packet ? std::move(packet) : filler());
@@ -187,8 +210,10 @@ void Decoder::send(av::Owned<AVPacket> packet) {
   // An empty one would end the stream.
   if (packet->size == 0) return;
   run_.latest = std::max(run_.latest, packet->pts != AV_NOPTS_VALUE ? packet->pts : INT64_MAX);
-  if (avoids_flush_ && first_slice(*packet, *codec_).is_idr)
+  if (const Slice slice = avoids_flush_ ? first_slice(*packet, *codec_) : Slice{}; slice.is_idr) {
+    if (!slice.sequence.empty()) sequence_ = slice.sequence;
     run_.idr = av::own(av_packet_clone(packet.get()));
+  }
   // The file before may have replaced the parameter sets.
   if (std::exchange(owes_extradata_, false) && codec_->extradata_size > 0) {
     uint8_t* to =
@@ -220,8 +245,9 @@ void Decoder::note(int error) {
 
 void Decoder::restart(const AVPacket* next) {
   const bool is_fresh = run_.latest == INT64_MIN && !is_draining_;
-  if (avoids_flush_ && next != nullptr && !is_draining_ && can_be_shifted(run_.latest) &&
-      can_be_shifted(next->pts) && first_slice(*next, *codec_).is_idr) {
+  const Slice slice = avoids_flush_ && next != nullptr ? first_slice(*next, *codec_) : Slice{};
+  if (slice.is_idr && (slice.sequence.empty() || slice.sequence == sequence_) && !is_draining_ &&
+      can_be_shifted(run_.latest) && can_be_shifted(next->pts)) {
     run_ = {
         .shift = run_.latest + kGap - next->pts, .latest = run_.latest, .begin = run_.latest + 1};
   } else if (!is_fresh) {

@@ -19,7 +19,8 @@ bool is_usable(const char* gpu_decoder);
 /// From packets to frames, through libavcodec. What cannot be decoded is skipped, as FFmpeg does.
 class Decoder {
  public:
-  using Supply = std::function<av::Owned<AVPacket>()>;
+  /// Gives null at the end, and none while a camera has no packet.
+  using Supply = std::function<std::optional<av::Owned<AVPacket>>()>;
 
   /// With a `gpu`, frames are NVDEC's, in its context and on its stream.
   Decoder(const AVCodecParameters& stream, AVRational time_base, const GpuDecoding* gpu,
@@ -28,8 +29,7 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
   ~Decoder() = default;
 
-  /// `supply` gives null at the end, and then so does this. Throws GpuRefusal if the GPU gives no
-  /// first frame.
+  /// Null if `supply` has no more. Throws GpuRefusal if the GPU gives no first frame.
   av::Owned<AVFrame> next(const Supply& supply);
 
   /// After a seek. `next` is the packet that will be supplied first, if that is known.
@@ -77,6 +77,7 @@ class Decoder {
     bool has_ended = false;
     av::Owned<AVPacket> idr;
   } run_;
+  std::string sequence_;
 };
 
 /// Keeps the decoders of files that are done for the next files of the same kind: NVDEC takes 50 ms

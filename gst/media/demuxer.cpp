@@ -3,24 +3,9 @@
 #include <gst/base/gsttypefindhelper.h>
 
 #include <algorithm>
-#include <mutex>
 
 namespace cudatensor::gst {
 namespace {
-
-// Or FFmpeg would print on standard error.
-void log_to_gstreamer() {
-  static GstDebugCategory* category = nullptr;
-  static std::once_flag once;
-  std::call_once(once, [] {
-    GST_DEBUG_CATEGORY_INIT(category, "cudatensor-ffmpeg", 0, "FFmpeg's libraries");
-    av_log_set_callback([](void*, int level, const char* format, va_list arguments) {
-      const GstDebugLevel own = level <= AV_LOG_WARNING ? GST_LEVEL_WARNING : GST_LEVEL_LOG;
-      if (own <= gst_debug_category_get_threshold(category))
-        gst_debug_log_valist(category, own, "", "", 0, nullptr, format, arguments);
-    });
-  });
-}
 
 // GStreamer's name for the kind of file; empty if it has none. Throws if that finds a picture too
 // large, which FFmpeg would read whole before it looked at the header.
@@ -74,11 +59,12 @@ int Demuxer::Input::open(const std::string& path, const AVInputFormat* format,
   context->pb = io.get();
   context->interrupt_callback = {
       [](void* own) -> int { return static_cast<Cursor*>(own)->has_failed(); }, &cursor};
-  // A playlist may name other files, but nothing on a network, and it is not long waited on to
-  // grow.
+  // A playlist may name other files, which are on a network only if it is, and it is not long
+  // waited on to grow.
   AVDictionary* given = nullptr;
   av_dict_parse_string(&given, options, "=", ":", 0);
-  av_dict_set(&given, "protocol_whitelist", "file,crypto", 0);
+  av_dict_set(&given, "protocol_whitelist",
+              path.starts_with("http") ? "http,https,httpproxy,tcp,tls,crypto" : "file,crypto", 0);
   av_dict_set(&given, "m3u8_hold_counters", "2", 0);
   av_dict_set(&given, "live_start_index", "0", 0);
   const int status = avformat_open_input(&context, path.c_str(), format, &given);
@@ -91,7 +77,7 @@ int Demuxer::Input::open(const std::string& path, const AVInputFormat* format,
 Demuxer::Demuxer(Bytes& bytes, std::span<const uint8_t> head, const std::string& path,
                  bool is_for_times)
     : path_(path), input_(bytes) {
-  log_to_gstreamer();
+  av::log_to_gstreamer();
   // FFmpeg's own probe reads too little to get past a PNG's colour profile.
   const AVInputFormat* format = is_animated_png(head) ? av_find_input_format("apng") : nullptr;
   // It takes "image2" for any file with the name of a picture, which only TGA and some PNM need.

@@ -133,7 +133,7 @@ std::shared_ptr<GstBufferPool> make_host_pool(GstCaps* caps, size_t frame_bytes)
 
 }  // namespace
 
-Decoded FrameMaker::make(AVFrame& frame, AVFormatContext& file, AVStream& stream, AVRational rate) {
+Decoded FrameMaker::make(AVFrame& frame, const Container& told) {
   const bool is_of_gpu = frame.format == AV_PIX_FMT_CUDA;
   const AVPixelFormat stored = storable(
       is_of_gpu ? reinterpret_cast<AVHWFramesContext*>(frame.hw_frames_ctx->data)->sw_format
@@ -144,14 +144,16 @@ Decoded FrameMaker::make(AVFrame& frame, AVFormatContext& file, AVStream& stream
   check_size("its video", "a frame", size);
   GstVideoInfo info;
   gst_video_info_set_format(&info, layout_of(stored), size.width, size.height);
-  if (stream.codecpar->codec_id == AV_CODEC_ID_TIFF) {
+  if (told.codec == AV_CODEC_ID_TIFF) {
     frame.color_range = AVCOL_RANGE_JPEG;
     frame.colorspace = AVCOL_SPC_BT470BG;
   }
   describe_colors(frame, info);
-  const AVRational aspect = av_guess_sample_aspect_ratio(&file, &stream, &frame);
-  if (aspect.num > 0) std::tie(info.par_n, info.par_d) = std::pair(aspect.num, aspect.den);
-  if (rate.num > 0) std::tie(info.fps_n, info.fps_d) = std::pair(rate.num, rate.den);
+  const AVRational aspect =
+      told.aspect.num > 0 && told.aspect.den > 0 ? told.aspect : frame.sample_aspect_ratio;
+  if (aspect.num > 0 && aspect.den > 0)
+    av_reduce(&info.par_n, &info.par_d, aspect.num, aspect.den, INT_MAX);
+  if (told.rate.num > 0) std::tie(info.fps_n, info.fps_d) = std::pair(told.rate.num, told.rate.den);
   was_interlaced_ |= av::is_interlaced(frame);
   if (was_interlaced_) info.interlace_mode = GST_VIDEO_INTERLACE_MODE_MIXED;
   follow(info, is_of_gpu && gpu_->memory == Memory::cuda);
@@ -160,7 +162,7 @@ Decoded FrameMaker::make(AVFrame& frame, AVFormatContext& file, AVStream& stream
   const AVFrameSideData* own = av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX);
   if (const uint8_t* matrix = own != nullptr ? own->data
                               : orientation_ ? nullptr
-                                             : av::display_matrix_of(stream))
+                                             : told.display_matrix)
     orientation_ = orientation_of_matrix(matrix);
 
   Ref<GstBuffer> buffer = is_of_gpu ? copy_on_gpu(frame) : copy_on_host(frame, stored);
@@ -204,9 +206,8 @@ Ref<GstBuffer> FrameMaker::copy_on_gpu(const AVFrame& frame) {
          Tensor<uint8_t, 2>(to.planes[plane].data, {rows, bytes}, {to.planes[plane].stride, 1}),
          job.stream());
   }
-  job.finish();
   // NVDEC gets its surface back when the frame is dropped.
-  job.stream().synchronize();
+  job.finish_and_wait();
   on_host.reset();
   return std::move(video.buffer);
 }

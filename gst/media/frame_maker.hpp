@@ -11,8 +11,16 @@ class FrameMaker {
   /// `gpu` is null unless frames may be NVDEC's. It must outlast this.
   explicit FrameMaker(const GpuDecoding* gpu) : gpu_(gpu) {}
 
+  /// What a frame's container says. A ratio of 0 is not known.
+  struct Container {
+    AVRational rate;
+    AVRational aspect;
+    const uint8_t* display_matrix = nullptr;
+    AVCodecID codec = AV_CODEC_ID_NONE;
+  };
+
   /// It has no times yet.
-  Decoded make(AVFrame& frame, AVFormatContext& file, AVStream& stream, AVRational rate);
+  Decoded make(AVFrame& frame, const Container& told);
 
  private:
   void follow(const GstVideoInfo& info, bool is_in_cuda);

@@ -55,70 +55,107 @@ std::shared_ptr<void> owned_on(const Device& device, void* object, int (*destroy
           }};
 }
 
-// One for each device, for as long as anyone uses it. Null if it has no such hardware.
-std::shared_ptr<void> handle_for(const Device& device) {
-  static std::mutex mutex;
-  static std::map<CUctx_st*, std::weak_ptr<void>> handles;
-  const std::lock_guard lock(mutex);
-  std::weak_ptr<void>& known = handles[device.info().context];
-  std::shared_ptr<void> handle = known.lock();
-  const DeviceScope scope(device);
-  if (void* made = nullptr;
-      !handle && NvJpeg::get()->create(NvJpeg::kHardwareBackend, nullptr, nullptr, 0, &made) == 0)
-    known = handle = owned_on(device, made, NvJpeg::get()->destroy);
-  return handle;
-}
-
 }  // namespace
 
-std::unique_ptr<JpegHardware> JpegHardware::open(Engine& engine, GstPad* pad) {
-  const Device& device = engine.stream().device();
-  std::shared_ptr<void> handle =
-      device.is_cuda() && NvJpeg::get() != nullptr ? handle_for(device) : nullptr;
-  return std::unique_ptr<JpegHardware>(handle ? new JpegHardware(engine, pad, std::move(handle))
-                                              : nullptr);
+std::shared_ptr<JpegHardware> JpegHardware::of(const Device& device) {
+  if (!device.is_cuda() || NvJpeg::get() == nullptr) return nullptr;
+  static auto& mutex = *new std::mutex;
+  static auto& all = *new std::map<CUctx_st*, std::weak_ptr<JpegHardware>>;
+  const std::lock_guard lock(mutex);
+  std::weak_ptr<JpegHardware>& known = all[device.info().context];
+  std::shared_ptr<JpegHardware> own = known.lock();
+  const DeviceScope scope(device);
+  if (void* handle = nullptr;
+      !own && NvJpeg::get()->create(NvJpeg::kHardwareBackend, nullptr, nullptr, 0, &handle) == 0)
+    known = own =
+        std::make_shared<JpegHardware>(device, owned_on(device, handle, NvJpeg::get()->destroy));
+  return own;
 }
 
-JpegHardware::JpegHardware(Engine& engine, GstPad* pad, std::shared_ptr<void> handle)
-    : engine_(engine), pad_(pad), stream_(engine.stream().device()), handle_(std::move(handle)) {
-  const DeviceScope scope(stream_.device());
-  void* state = nullptr;
-  if (const int status = NvJpeg::get()->create_state(handle_.get(), &state); status != 0)
-    throw CudaError(concat("cannot start a JPEG decoder: nvJPEG's status is ", status));
-  state_ = owned_on(stream_.device(), state, NvJpeg::get()->destroy_state);
-}
-
-std::vector<Decoded> JpegHardware::decode(std::span<const Jpeg> jpegs) {
-  Job job(engine_, pad_);
-  std::vector<Decoded> frames;
-  std::vector<const uint8_t*> files;
-  std::vector<size_t> sizes;
-  std::vector<NvJpeg::Planes> outputs(jpegs.size());
+std::vector<std::optional<Decoded>> JpegHardware::decode(std::span<const Jpeg> jpegs, Job& job) {
+  std::vector<std::optional<Decoded>> frames;
+  Request own;
   for (const Jpeg& jpeg : jpegs) {
     const auto storage = job.allocate_output(jpeg.info.size);
-    for (int plane = 0; plane < 3; ++plane) {
-      outputs[frames.size()].data[plane] = storage->data() + jpeg.info.offset[plane];
-      outputs[frames.size()].strides[plane] = jpeg.info.stride[plane];
+    own.pictures.push_back({&jpeg, storage->data()});
+    frames.emplace_back(jpeg.frame_of(make_buffer(storage)));
+  }
+  own.is_free = job.stream().record();
+  std::unique_lock lock(mutex_);
+  waiting_.push_back(&own);
+  while (!own.is_done) {
+    const auto lane = std::ranges::find(lanes_, false, &Lane::is_busy);
+    own.is_taken || lane == lanes_.end() ? changed_.wait(lock) : serve(*lane, lock);
+  }
+  if (own.failure) std::rethrow_exception(own.failure);
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (!own.pictures[i].is_decoded) frames[i].reset();
+  }
+  return frames;
+}
+
+// Whichever thread finds a lane free decodes for those that wait.
+void JpegHardware::serve(Lane& lane, std::unique_lock<std::mutex>& lock) {
+  constexpr size_t kFullBatch = 56;
+  std::vector<Request*> requests;
+  std::vector<Picture*> batch;
+  for (; !waiting_.empty() && batch.size() < kFullBatch; waiting_.pop_front()) {
+    requests.push_back(waiting_.front());
+    requests.back()->is_taken = true;
+    for (Picture& picture : requests.back()->pictures) batch.push_back(&picture);
+  }
+  lane.is_busy = true;
+  lock.unlock();
+  std::exception_ptr failure;
+  try {
+    if (!lane.stream) lane.stream.emplace(device_);
+    for (const Request* request : requests) lane.stream->wait(request->is_free);
+    // Then each alone, so that a picture's pixels do not depend on its neighbours.
+    if (!decode_batch(lane, batch) && batch.size() > 1) {
+      for (Picture* picture : batch) decode_batch(lane, {&picture, 1});
     }
-    frames.push_back(jpeg.frame_of(make_buffer(storage)));
-    files.push_back(jpeg.file.data());
-    sizes.push_back(jpeg.file.size());
+  } catch (const std::exception&) {
+    failure = std::current_exception();
   }
-  stream_.wait(job.stream().record());
-  const DeviceScope scope(stream_.device());
+  lock.lock();
+  lane.is_busy = false;
+  for (Request* request : requests) {
+    request->failure = failure;
+    request->is_done = true;
+  }
+  changed_.notify_all();
+}
+
+bool JpegHardware::decode_batch(Lane& lane, std::span<Picture* const> batch) {
   const NvJpeg& library = *NvJpeg::get();
-  int status = library.begin_batch(handle_.get(), state_.get(), static_cast<int>(jpegs.size()), 1,
-                                   NvJpeg::kYuvPlanes);
-  if (status == 0) {
-    status = library.decode_batch(handle_.get(), state_.get(), files.data(), sizes.data(),
-                                  outputs.data(), stream_.handle());
+  const DeviceScope scope(device_);
+  if (void* state = nullptr; !lane.state) {
+    if (const int status = library.create_state(handle_.get(), &state); status != 0)
+      throw CudaError(concat("cannot start a JPEG decoder: nvJPEG's status is ", status));
+    lane.state = owned_on(device_, state, library.destroy_state);
   }
+  std::vector<const uint8_t*> files;
+  std::vector<size_t> sizes;
+  std::vector<NvJpeg::Planes> outputs;
+  for (const Picture* picture : batch) {
+    files.push_back(picture->jpeg->file.data());
+    sizes.push_back(picture->jpeg->file.size());
+    NvJpeg::Planes& output = outputs.emplace_back();
+    for (int plane = 0; plane < 3; ++plane) {
+      output.data[plane] = picture->planes + picture->jpeg->info.offset[plane];
+      output.strides[plane] = picture->jpeg->info.stride[plane];
+    }
+  }
+  int status = library.begin_batch(handle_.get(), lane.state.get(), static_cast<int>(batch.size()),
+                                   1, NvJpeg::kYuvPlanes);
+  if (status == 0)
+    status = library.decode_batch(handle_.get(), lane.state.get(), files.data(), sizes.data(),
+                                  outputs.data(), lane.stream->handle());
   // It may still be reading the files.
-  stream_.record().synchronize();
-  job.finish();
-  if (status == 0) return frames;
-  GST_INFO("nvJPEG refuses one of %zu pictures with the status %d", jpegs.size(), status);
-  return {};
+  lane.stream->record().synchronize();
+  if (status != 0) GST_INFO("nvJPEG refuses %zu pictures with the status %d", batch.size(), status);
+  for (Picture* picture : batch) picture->is_decoded = status == 0;
+  return status == 0;
 }
 
 }  // namespace cudatensor::gst

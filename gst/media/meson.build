@@ -8,6 +8,7 @@ media_dep = declare_dependency(
     'decoder.cpp',
     'demuxer.cpp',
     'exif.cpp',
+    'footage.cpp',
     'frame_maker.cpp',
     'jpeg.cpp',
     'jpeg_hardware.cpp',

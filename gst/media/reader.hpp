@@ -77,6 +77,7 @@ struct GpuDecoding {
   GstPad* pad;  ///< For the engine's jobs.
   /// Where the frames go: to the host, into upstream's CUDA memory, or into the engine's outputs.
   enum class Memory { host, cuda, engine } memory;
+  int spare_frames = 4;  ///< Beyond what the stream needs. A seek holds some while it looks ahead.
 };
 
 class DecoderShelf;
@@ -89,7 +90,7 @@ struct GpuRefusal : Error {
 class Reader {
  public:
   struct Request {
-    std::string path;      ///< A playlist's parts are found beside it.
+    std::string path;      ///< Absolute, or a URL. A playlist's parts are found beside it.
     bool animates = true;  ///< Off, an animated picture gives only its first frame.
     /// Asked with the name of upstream's decoder, such as nvh264dec, for a video that a GPU may
     /// take.
@@ -127,6 +128,7 @@ class Reader {
     bool is_picture = false;
     std::optional<int64_t> duration;
     int64_t pts_offset = 0;   ///< Added to a time, it gives the PTS that GStreamer's demuxers do.
+    int64_t origin = 0;       ///< Taken from FFmpeg's time of a packet, it gives ours.
     bool is_damaged = false;  ///< Known by the end: frames are missing or spoilt.
   };
   const Facts& facts() const { return facts_; }

@@ -52,7 +52,10 @@ class VideoReader final : public Reader {
     if (ahead_.empty() && (is_single_ || !decode())) return std::nullopt;
     const Timed own = std::move(ahead_.front());
     ahead_.pop_front();
-    Decoded frame = maker_->make(*own.frame, demuxer_->file(), demuxer_->stream(), rate_);
+    const AVStream& stream = demuxer_->stream();
+    Decoded frame =
+        maker_->make(*own.frame, {rate_, stream.sample_aspect_ratio, av::display_matrix_of(stream),
+                                  stream.codecpar->codec_id});
     frame.time = own.time;
     if (!facts_.is_picture) frame.duration = own.duration;
     return frame;
@@ -172,10 +175,10 @@ class VideoReader final : public Reader {
     Timed& first = ahead_.front();
     // An MP4's edit list may begin with a pause. Fragments from the middle of a stream have none.
     const bool may_pause = demuxer_->is("mov") && first.time + offset < kSecond;
-    origin_ = may_pause ? std::min<int64_t>(first.time, 0) : first.time;
-    first.time = last_->time -= origin_;
+    facts_.origin = may_pause ? std::min<int64_t>(first.time, 0) : first.time;
+    first.time = last_->time -= facts_.origin;
     first_time_ = first.time;
-    facts_.pts_offset = std::max(has_pts ? origin_ + offset : 0, -first.time);
+    facts_.pts_offset = std::max(has_pts ? facts_.origin + offset : 0, -first.time);
   }
 
   // To a key frame at about that time, or else to the start.
@@ -185,7 +188,7 @@ class VideoReader final : public Reader {
     last_.reset();
     shift_ = 0;
     is_at_start_ = time <= first_time_ || !can_jump() ||
-                   !demuxer_->seek(av_rescale_q(time + origin_, av::kNanoseconds,
+                   !demuxer_->seek(av_rescale_q(time + facts_.origin, av::kNanoseconds,
                                                 demuxer_->stream().time_base));
     if (is_at_start_) demuxer_.emplace(bytes_, head_, path_);
     // In an MPEG program stream, not every frame has a time.
@@ -218,7 +221,9 @@ class VideoReader final : public Reader {
     return packet;
   }
 
-  int64_t time_of(const AVPacket& packet) const { return in_nanoseconds(packet.pts) - origin_; }
+  int64_t time_of(const AVPacket& packet) const {
+    return in_nanoseconds(packet.pts) - facts_.origin;
+  }
 
   int64_t in_nanoseconds(int64_t time) const {
     // Far beyond any real file's, and such that sums of them do not overflow.
@@ -236,7 +241,7 @@ class VideoReader final : public Reader {
   Span span_of(const AVFrame& frame) {
     Span own{last_ ? last_->end() : first_time_, duration_from(av::duration_of(frame))};
     if (frame.best_effort_timestamp == AV_NOPTS_VALUE) return own;
-    const int64_t told = in_nanoseconds(frame.best_effort_timestamp) - origin_ + shift_;
+    const int64_t told = in_nanoseconds(frame.best_effort_timestamp) - facts_.origin + shift_;
     // Where two transport streams were joined, the times go on from the first's.
     if (last_ && wanted_.empty() && may_be_joined() && is_a_break(told - last_->time)) {
       shift_ += own.time - told;
@@ -259,7 +264,6 @@ class VideoReader final : public Reader {
   bool is_single_ = false;
   bool can_jump_ = false;
   bool is_scanned_ = false;
-  int64_t origin_ = 0;  // FFmpeg's time of the file's start.
   int64_t first_time_ = 0;
   std::vector<int64_t> wanted_;  // Empty: all.
 

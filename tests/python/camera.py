@@ -1,11 +1,16 @@
 import contextlib
 import http.server
 import itertools
+import os
+import shutil
+import socket
+import subprocess
 import threading
 import time
 
 import cv2
 import numpy as np
+from support import build_folder
 
 
 class Camera(http.server.ThreadingHTTPServer):
@@ -46,3 +51,24 @@ class Camera(http.server.ThreadingHTTPServer):
         self.is_on.clear()
         self.shutdown()
         self.server_close()
+
+
+@contextlib.contextmanager
+def mock_camera(scheme, footage, *login, **variables):
+    """Gives the port and the process of a server on the loopback address."""
+    program = shutil.which("mock_camera") or build_folder() / "tests/mock_camera"
+    with socket.socket() as reserved:
+        # Bound but not listening, it keeps the port from all but the camera.
+        reserved.bind(("127.0.0.1", 0))
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        port = reserved.getsockname()[1]
+        with subprocess.Popen(
+            [program, scheme, str(port), footage, *login],
+            stdout=subprocess.PIPE,
+            env=os.environ | variables | {"G_DEBUG": ""},
+        ) as server:
+            try:
+                assert server.stdout.readline() == b"listening\n"
+                yield port, server
+            finally:
+                server.kill()

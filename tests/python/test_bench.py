@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 GROWTH = {"time_us": 10, "device_mib": 10, "host_mib": 10, "drift": 0}
 FIGURES = {
     "host_us": 5,
-    "seconds": 1,
+    **{"seconds": 1, "up_seconds": 1, "cores": 1, "threads": 1, "descriptors": 1},
     **{"frames": 1000, "dropped": 0, "p50_ms": 4, "p99_ms": 8, "most_ms": 9},
     **GROWTH,
     **{f"tenfold_{kind}": 9 * figure for kind, figure in GROWTH.items()},

@@ -4,6 +4,7 @@ import contextlib
 import queue
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import threading
@@ -110,6 +111,33 @@ def test_the_manuals_pipeline_raises_the_same_alarms(clips):
         ("door", "b", "ended"),
         ("yard", "b", "ended"),
     }
+
+
+def test_the_manuals_whole_job_records_a_visit(media, models, tmp_path, backend):
+    run(
+        "ffmpeg",
+        "-v",
+        "error",
+        "-t",
+        19,
+        "-i",
+        media / "video/people.mp4",
+        "-c",
+        "copy",
+        tmp_path / "door.mp4",
+    )
+    write_list(tmp_path / "cameras.txt", "door.mp4")
+    for name in ["yolox_nano.onnx", "coco_labels.txt"]:
+        shutil.copy(models / name, tmp_path)
+    (tmp_path / "zones.json").write_text(
+        re.search(r"```json\n(.*?)```", MANUAL.with_name("counting.md").read_text(), re.S)[1]
+    )
+    command = re.search(r"watch-cameras cameras.txt --model .*", MANUAL.read_text())[0]
+    said = run(*command.split(), backend, cwd=tmp_path).stdout
+    assert re.search(r"crossed door  \S+  person out", said)
+    clips = [tmp_path / path for path in re.findall(r"recorded  \S+  (.*)", said)]
+    assert clips and sorted(clips) == sorted((tmp_path / "clips").iterdir())
+    assert all(cv2.VideoCapture(str(clip)).read()[1].shape == (432, 768, 3) for clip in clips)
 
 
 def test_a_missing_file_costs_no_other(clips, tmp_path):

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import onnx.parser
 import pytest
+from camera import mock_camera
 from PIL import Image
 from support import TIMEOUT_SECONDS, build_folder, launch, records, run
 
@@ -128,15 +129,8 @@ def black_camera_like(uri):
         "videotestsrc is-live=true pattern=black"
         " ! video/x-raw,format=I420,width=64,height=48,framerate=10/1,colorimetry=1:4:0:0 ! jpegenc"
     ) + (" ! rtpjpegpay name=pay0" if like.scheme == "rtsp" else "")
-    program = shutil.which("mock_camera") or build_folder() / "tests/mock_camera"
-    with socket.socket() as reserved:
-        # Bound but not listening, it keeps the port from all but the camera.
-        reserved.bind(("127.0.0.1", 0))
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        port = reserved.getsockname()[1]
-        with running([program, like.scheme, str(port), footage, *login]) as camera:
-            assert camera.stdout.readline() == "listening\n"
-            yield f"{like.scheme}://{':'.join(login) + '@' if login else ''}127.0.0.1:{port}/video"
+    with mock_camera(like.scheme, footage, *login) as (port, _):
+        yield f"{like.scheme}://{':'.join(login) + '@' if login else ''}127.0.0.1:{port}/video"
 
 
 @pytest.mark.parametrize("clips", ["made_clips", "real_clips"])
@@ -152,7 +146,11 @@ def test_a_pipeline_runs_and_gives_something(line, clips, request, tmp_path):
 
 
 @pytest.mark.parametrize("line", pipelines(on_cameras=True))
-def test_a_pipeline_reports_on_each_of_its_cameras(line):
+def test_a_pipeline_reports_on_each_of_its_cameras(line, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if ".onnx" in line:
+        lay_out_models(tmp_path, request.getfixturevalue("models"))
+    line = line.replace("health-seconds=60", "health-seconds=1")
     unheard = {int(source) for source in re.findall(r"\bb\.sink_(\d+)", line)}
     assert len(unheard) == len(CAMERA.findall(line))
     with contextlib.ExitStack() as stack:
@@ -162,7 +160,7 @@ def test_a_pipeline_reports_on_each_of_its_cameras(line):
         words = shlex.split(line.replace("\\\n", ""))
         for record in map(json.loads, stack.enter_context(running(words, env=variables)).stdout):
             assert urlsplit(record["name"] or "").password is None
-            if "stats.mean" in record or record["event"] == "opened":
+            if "stats.mean" in record or record["event"] == "opened" or record.get("fps"):
                 unheard.discard(record["source"])
             if not unheard:
                 break

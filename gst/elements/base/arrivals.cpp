@@ -49,6 +49,12 @@ Slot Arrivals::identify(GstBuffer* buffer, int64_t rows) {
   Slot slot = stamped != nullptr
                   ? *stamped
                   : Slot{.frame = count_, .position = position(pts), .time = g_get_real_time()};
+  if (const Origin* origin = slot.footage ? nullptr : find_origin(buffer)) {
+    slot.time = origin->arrival.value_or(slot.time);
+    slot.captured = origin->captured;
+    slot.footage = origin->footage;
+    slot.footage_time = origin->footage_time;
+  }
   if (source_ || stamped == nullptr) {
     slot.source = source_.value_or(0);
     slot.name = name();

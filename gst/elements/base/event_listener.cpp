@@ -45,7 +45,7 @@ EventListener::~EventListener() {
 void EventListener::tell_all(GstElement* sender, const GstStructure* fields) {
   const Ref<GstObject> pipeline = pipeline_of(sender);
   for (const auto& [listener, entry] : registry().snapshot()) {
-    if (pipeline_of(entry.element.get()).get() == pipeline.get()) entry.hear(fields);
+    if (pipeline_of(entry.element.get()).get() == pipeline.get()) entry.hear(sender, fields);
   }
 }
 

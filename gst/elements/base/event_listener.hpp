@@ -13,7 +13,7 @@ class EventListener {
  public:
   /// Runs on the senders' threads, perhaps several at once, and must not throw. A call may outlast
   /// the listener, though not its element.
-  using Hear = std::function<void(const GstStructure*)>;
+  using Hear = std::function<void(GstElement* sender, const GstStructure* fields)>;
 
   EventListener(GstElement* element, Hear hear);
   EventListener(const EventListener&) = delete;

@@ -5,6 +5,7 @@
 
 #include "gst/core/identity.hpp"
 #include "gst/elements/base/event_listener.hpp"
+#include "gst/elements/base/own_query.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -12,6 +13,7 @@ namespace {
 
 constexpr const char* kSourceLeft = "cudatensor-source-left";
 constexpr const char* kNoRegions = "cudatensor-no-regions";
+constexpr const char* kRecording = "cudatensor-recording";
 constexpr const char* kIdentity = "cudatensor-identity";
 
 }  // namespace
@@ -42,6 +44,12 @@ void post_event(GstElement* element, const SourceEvent& event) {
   if (event.track) gst_structure_set(fields, "track", G_TYPE_INT64, *event.track, nullptr);
   if (event.label) set_text("label", *event.label);
   if (event.direction != nullptr) set_text("direction", event.direction);
+  if (!event.path.empty()) set_text("path", event.path);
+  if (const auto& health = event.health) {
+    gst_structure_set(fields, "fps", G_TYPE_DOUBLE, health->fps, "dropped", G_TYPE_INT64,
+                      health->dropped, nullptr);
+    if (health->delay) gst_structure_set(fields, "delay", G_TYPE_DOUBLE, *health->delay, nullptr);
+  }
   EventListener::tell_all(element, fields);
   gst_element_post_message(element, gst_message_new_element(GST_OBJECT(element), fields));
 }
@@ -93,6 +101,9 @@ bool answer_identity(GstQuery* query, int source, const std::string& name) {
                     nullptr);
   return true;
 }
+
+Recording query_recording(GstPad* pad) { return ask_peer<Recording>(pad, kRecording); }
+Recording* recording_in(GstQuery* query) { return answer_in<Recording>(query, kRecording); }
 
 std::string iso_8601(int64_t microseconds) {
   const std::time_t seconds = microseconds / G_USEC_PER_SEC;

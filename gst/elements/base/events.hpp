@@ -15,7 +15,7 @@ struct SourceEvent {
   std::optional<int> source;
   SharedText name;
   std::optional<double> value;
-  std::string reason;  ///< Why a source was disconnected.
+  std::string reason;  ///< Why a source was disconnected, or a file has failed.
   std::optional<int64_t> frame;
   std::optional<int64_t> pts;
 
@@ -25,6 +25,14 @@ struct SourceEvent {
   std::optional<int64_t> track;
   SharedText label;
   const char* direction = nullptr;
+
+  std::string path;  ///< Of a recording.
+  struct Health {
+    double fps;
+    int64_t dropped;
+    std::optional<double> delay;  ///< In seconds.
+  };
+  std::optional<Health> health;
 
   static SourceEvent about_frame(const char* event, const Slot& slot);
 };
@@ -57,6 +65,15 @@ std::optional<SourceIdentity> query_identity(GstPad* pad);
 
 /// False if it is another query.
 bool answer_identity(GstQuery* query, int source, const std::string& name);
+
+/// What the cudarecords downstream want of a camera.
+struct Recording {
+  std::optional<double> seconds;  ///< Of its coded stream, ahead of an event. None: no clips.
+};
+Recording query_recording(GstPad* pad);
+
+/// Null if it is another query. Leave it unanswered, so that it goes on.
+Recording* recording_in(GstQuery* query);
 
 /// `microseconds` since 1970 as UTC, to the millisecond.
 std::string iso_8601(int64_t microseconds);

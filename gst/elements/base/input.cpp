@@ -60,9 +60,8 @@ std::optional<Objects> Input::objects() const {
 }
 
 Orientation Input::turn_of(const Objects& objects, size_t frame) const {
-  if (const std::optional<Affine>& map = objects.frames[frame].to_frame)
-    return {(*map)[0] + (*map)[1] < 0, (*map)[3] + (*map)[4] < 0, (*map)[0] == 0};
-  return frame < frames().size() ? frames()[frame].orientation : Orientation{};
+  return gst::turn_of(objects.frames[frame],
+                      frame < frames().size() ? frames()[frame].orientation : Orientation{});
 }
 
 bool Input::continues() const {

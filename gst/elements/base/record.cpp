@@ -81,6 +81,8 @@ std::string to_json_line(const GstStructure* event) {
   if (gst_structure_has_field(event, "frame")) copy({"frame", "pts"});
   if (gst_structure_has_field(event, "zone")) copy({"zone", "track", "label"});
   if (gst_structure_has_field(event, "line")) copy({"line", "track", "label", "direction"});
+  if (gst_structure_has_field(event, "path")) copy({"path"});
+  if (gst_structure_has_field(event, "fps")) copy({"fps", "dropped", "delay"});
   return to_json_line(std::move(record));
 }
 

@@ -27,6 +27,7 @@ Record record_of(const Slot& slot) {
                    {"size", slot.size ? Record{slot.size->width, slot.size->height} : Record()},
                    {"content", slot.content ? to_json(*slot.content) : Record()},
                    {"to_frame", or_null(slot.to_frame)}};
+  if (slot.captured) record["captured"] = iso_8601(*slot.captured);
   if (const std::optional<Region>& region = slot.region) {
     record["region"] = {
         {"id", region->id}, {"rect", to_json(region->rect)}, {"label", or_null(region->label)}};
@@ -123,8 +124,8 @@ class Group {
   void write_row(int64_t row, Record& entry) const {
     for (const SharedTensor* tensor : tensors_) {
       const std::string key = tensor->name.empty() ? "payload" : tensor->name;
-      // A tensor could have that name before slots had the field, and keeps it.
-      require(key == "position" || !entry.contains(key), "the name \"", key,
+      // A tensor could have these names before slots had the fields, and keeps it.
+      require(key == "position" || key == "captured" || !entry.contains(key), "the name \"", key,
               "\" would stand twice in one record; rename the tensor");
       entry[key] = row_of(*tensor, row);
     }

@@ -89,6 +89,8 @@ class Slot:
     region: Region | None
     position: int | None = field(default=None, compare=False)
     """The frame's place in its file, in nanoseconds from the first frame that is shown."""
+    captured: datetime | None = field(default=None, compare=False)
+    """By the camera's own clock."""
 
     @overload
     def box_in_frame(self, box: NDArray[Any]) -> Any: ...
@@ -135,16 +137,26 @@ class Event:
     track: int | None = None
     label: str | None = None
     direction: str | None = None
+    path: str | None = None
+    """Of a recording."""
+    fps: float | None = None
+    """This and those after it are a source's health."""
+    dropped: int | None = None
+    delay: float | None = None
+
+
+def as_time(microseconds: int) -> datetime | None:
+    return EPOCH + timedelta(microseconds=microseconds) if microseconds else None
 
 
 def make_slot(fields: tuple[Any, ...]) -> Slot:
-    source, name, frame, discont, pts, microseconds, size, content, to_frame, region, position = (
-        fields
-    )
+    source, name, frame, discont, pts, time, size, content, to_frame, region = fields[:10]
     source = None if source == NO_SOURCE else source
-    time = EPOCH + timedelta(microseconds=microseconds) if microseconds else None
     region = Region(*region) if region else None
-    return Slot(source, name, frame, discont, pts, time, size, content, to_frame, region, position)
+    later = fields[10], as_time(fields[11])
+    return Slot(
+        source, name, frame, discont, pts, as_time(time), size, content, to_frame, region, *later
+    )
 
 
 def make_event(fields: dict[str, Any]) -> Event:
@@ -159,4 +171,5 @@ def make_event(fields: dict[str, Any]) -> Event:
         frame=fields.get("frame"),
         pts=fields.get("pts"),
         **{key: fields.get(key) for key in ("zone", "line", "track", "label", "direction")},
+        **{key: fields.get(key) for key in ("path", "fps", "dropped", "delay")},
     )

@@ -22,13 +22,13 @@ Object region_of(const GstCudaTensorSlot& slot) {
 Object as_object(const GstCudaTensorSlot& slot) {
   const double* map = slot.to_frame;
   return build(
-      "iNlNNlNNNNN", slot.source, text(slot.name).release(), slot.frame,
+      "iNlNNlNNNNNl", slot.source, text(slot.name).release(), slot.frame,
       truth(slot.discont).release(), as_object(slot.pts).release(), slot.time,
       (slot.has_size ? build("ii", slot.width, slot.height) : none()).release(),
       as_object(slot.has_content, slot.content).release(),
       (slot.has_to_frame ? build("dddddd", map[0], map[1], map[2], map[3], map[4], map[5]) : none())
           .release(),
-      region_of(slot).release(), as_object(slot.position).release());
+      region_of(slot).release(), as_object(slot.position).release(), slot.captured);
 }
 
 Object slots(const Tensor& tensor) {

@@ -80,16 +80,8 @@ Object upright(const Frames& frames, size_t index, int turn) {
                  : Orientation{(turn & 1) != 0, (turn & 2) != 0, (turn & 4) != 0};
     const auto engine = engine_for(frame.buffer.get());
     gst::Job job(*engine, nullptr);
-    const Frame view{job.read(frame), frame.visible, orientation};
-    const Size size = complete_size({}, view);
-    gst::SharedTensor pixels{.name = "frame",
-                             .type = {DType::uint8, {1, size.height, size.width, 3}}};
-    pixels.storage = job.allocate_output(pixels.type.bytes());
-    resize({view}, pixels.view().permute({0, 3, 1, 2}), {}, job.stream());
+    result = Tensor(new GstCudaTensor(job.upright(frame, orientation)));
     job.finish();
-    pixels.type.shape = {size.height, size.width, 3};
-    pixels.slots = gst::make_table({});
-    result = Tensor(new GstCudaTensor(std::move(pixels)));
   });
   return handle(std::move(result));
 }

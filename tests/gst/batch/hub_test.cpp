@@ -91,8 +91,9 @@ TEST(StallWatch, ReportsEachSilentCameraOnceAndNoFile) {
   EXPECT_FALSE(watch.note_frame(1, gst::share_text("door")));
 
   set_time(150);
-  EXPECT_EQ(watch.wait()->source, 2) << "it has not said what it is, and is among cameras";
-  EXPECT_EQ(*watch.wait()->name, "door");
+  EXPECT_TRUE(watch.wait()->sources.contains(2))
+      << "it has not said what it is, and is among cameras";
+  EXPECT_EQ(*watch.wait()->sources.at(1), "door");
   EXPECT_TRUE(watch.note_frame(1, nullptr));
   EXPECT_FALSE(watch.note_frame(1, nullptr));
 

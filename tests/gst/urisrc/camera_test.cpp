@@ -255,22 +255,28 @@ TEST(HttpCamera, ADecoderThatIsSlowToStartIsNoStall) {
   Camera camera("http");
   camera.start();
   Viewer viewer(quick(camera.uri(), kSoonStalled));
-  static constexpr auto kHoldUp = +[](GstBin*, GstElement* added) {
-    if (GST_IS_VIDEO_DECODER(added)) std::this_thread::sleep_for(1s);
+  // It asks for a context as it starts.
+  const auto hold_up = [](GstPad*, GstPadProbeInfo* info, gpointer) {
+    if (GST_QUERY_TYPE(GST_PAD_PROBE_INFO_QUERY(info)) != GST_QUERY_CONTEXT)
+      return GST_PAD_PROBE_OK;
+    std::this_thread::sleep_for(1s);
+    return GST_PAD_PROBE_REMOVE;
   };
-  const auto watch_bin = +[](GstElement*, GstElement* source) {
-    const auto connect = [](GstPad* pad, GstPadProbeInfo*, gpointer) {
-      g_signal_connect(GST_OBJECT_PARENT(GST_PAD_PARENT(pad)), "element-added", G_CALLBACK(kHoldUp),
-                       nullptr);
-      return GST_PAD_PROBE_REMOVE;
-    };
-    gst_pad_add_probe(Ref(gst_element_get_static_pad(source, "src")).get(),
-                      GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, connect, nullptr, nullptr);
-  };
-  g_signal_connect(viewer->element("source"), "source-setup", G_CALLBACK(watch_bin), nullptr);
+  gst_pad_add_probe(viewer->pad("source", "src").get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM,
+                    hold_up, nullptr, nullptr);
   viewer->play();
   viewer.wait_for_event("connected");
   EXPECT_GT(gst_element_get_current_running_time(viewer->get()), GST_SECOND);
+  EXPECT_THAT(viewer.events(), ElementsAre("connected"));
+}
+
+TEST(RtspCamera, M4AWrongPathGivesTheServersAnswer) {
+  Camera camera;
+  camera.start();
+  Viewer viewer(concat("uri=", camera.uri().insert(camera.uri().rfind('/'), "/missing")));
+  viewer->play();
+  viewer.wait_for_event("disconnected");
+  EXPECT_THAT(viewer.events("reason")[0], HasSubstr("404"));
 }
 
 TEST(RtspCamera, ReturnsInAnotherCodecAndWithAudio) {

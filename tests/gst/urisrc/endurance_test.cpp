@@ -57,7 +57,7 @@ TEST(FourCameras, OneDiesAgainAndAgainAndTheOthersLoseNothing) {
   const Footage footage{.codec = "vp8", .key_interval = 5};
 
   std::array<Camera, 4> cameras;
-  std::string rest = "b.sink_0 cudabatch name=b max-queue=64 ! fakesink";
+  std::string rest = "b.sink_0 cudabatch name=b ! fakesink";
   for (Camera& camera : cameras) camera.start(footage);
   for (int id = 1; id < 4; ++id) {
     rest += concat(" cudaurisrc name=steady", id,

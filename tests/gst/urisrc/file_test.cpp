@@ -111,41 +111,6 @@ TEST_P(UriFile, AnUnknownSchemeIsAnErrorWithoutThePassword) {
   EXPECT_THAT(error, Not(testing::ContainsRegex("hunter2|swordfish")));
 }
 
-// A VP8 decoder of the lowest rank that offers CUDA memory, and then fails at its first frame.
-class BrokenGpuDecoder {
- public:
-  BrokenGpuDecoder() {
-    static const GType type = g_type_register_static_simple(
-        GST_TYPE_VIDEO_DECODER, "BrokenGpuDecoder", sizeof(GstVideoDecoderClass), init_class,
-        sizeof(GstVideoDecoder), nullptr, GTypeFlags{});
-    gst_element_register(nullptr, "brokengpudec", GST_RANK_MARGINAL, type);
-  }
-  ~BrokenGpuDecoder() {
-    gst_registry_remove_feature(
-        gst_registry_get(),
-        GST_PLUGIN_FEATURE(Ref(gst_element_factory_find("brokengpudec")).get()));
-  }
-
- private:
-  static void init_class(gpointer klass, gpointer /*data*/) {
-    const auto add_pad = [&](const char* name, GstPadDirection direction, const char* caps) {
-      gst_element_class_add_pad_template(
-          GST_ELEMENT_CLASS(klass), gst_pad_template_new(name, direction, GST_PAD_ALWAYS,
-                                                         Ref(gst_caps_from_string(caps)).get()));
-    };
-    add_pad("sink", GST_PAD_SINK, "video/x-vp8");
-    add_pad("src", GST_PAD_SRC, "video/x-raw(memory:CUDAMemory)");
-    gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Broken",
-                                          "Codec/Decoder/Video/Hardware", "Fails", "Tests");
-    GST_VIDEO_DECODER_CLASS(klass)->handle_frame = [](GstVideoDecoder* decoder,
-                                                      GstVideoCodecFrame* frame) {
-      gst_video_decoder_release_frame(decoder, frame);
-      GST_ELEMENT_ERROR(decoder, STREAM, DECODE, ("out of surfaces"), (nullptr));
-      return GST_FLOW_ERROR;
-    };
-  }
-};
-
 TEST_P(UriFile, AFileThatIsSlowToStartIsNoStall) {
   Viewer file(concat("stall-timeout=50000000 uri=\"", clip(), '"'));
   // As when another source is loading a plugin, which one thread does at a time.
@@ -162,18 +127,6 @@ TEST_P(UriFile, AFileThatIsSlowToStartIsNoStall) {
   EXPECT_EQ(file.frames().size(), 30);
 }
 
-TEST_P(UriFile, ACamerasGpuDecoderComesFirstAndTheCpuTakesOverIfItFails) {
-  if (Ref(gst_element_factory_find("nvvp8dec"))) GTEST_SKIP() << "a real GPU decoder comes first";
-  const BrokenGpuDecoder decoder;
-  Camera camera;
-  camera.start({.codec = "vp8"});
-  Viewer live("protocols=tcp stall-timeout=0 uri=" + camera.uri());
-  live->play();
-  live.wait_for_event("connected");
-  EXPECT_THAT(live->wait_for(GST_MESSAGE_WARNING), HasSubstr("on the CPU: out of surfaces"));
-  EXPECT_THAT(live.events(), testing::ElementsAre("connected"));
-}
-
 class UriOnGpu : public UriFile {};
 TEST_ON_CUDA(UriOnGpu);
 
@@ -187,6 +140,17 @@ TEST_P(UriOnGpu, TheCpuTakesOverAFileThatIsTooWideForNvdec) {
   file->play().wait_for_end();
   EXPECT_EQ(file.frames().size(), 3);
   EXPECT_THAT(file->wait_for(GST_MESSAGE_WARNING), HasSubstr("on the CPU: NVDEC does not take"));
+}
+
+TEST_P(UriOnGpu, TheCpuTakesOverACameraThatIsTooWideForNvdec) {
+  SKIP_WITHOUT_ELEMENT("nvvp8dec");
+  Camera camera;
+  camera.start({.codec = "vp8", .width = 4112, .height = 256});
+  Viewer live("protocols=tcp uri=" + camera.uri());
+  live->play();
+  live.wait_for_event("connected");
+  EXPECT_THAT(live->wait_for(GST_MESSAGE_WARNING), HasSubstr("on the CPU: NVDEC does not take"));
+  EXPECT_THAT(live.events(), testing::ElementsAre("connected"));
 }
 
 TEST_P(UriOnGpu, H264ReachesTheBatchInCudaMemoryAndItsContext) {

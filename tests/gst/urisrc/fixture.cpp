@@ -20,11 +20,12 @@ std::string pipeline_of(const Footage& footage, bool is_rtsp) {
   std::string text =
       concat("videotestsrc name=picture is-live=true pattern=black num-buffers=", footage.frames,
              " ! video/x-raw,format=I420,framerate=20/1,width=", footage.width,
-             ",height=", footage.width * 3 / 4, " ! ");
+             ",height=", footage.height > 0 ? footage.height : footage.width * 3 / 4, " ! ");
   text += footage.codec == "h264" ? concat("openh264enc gop-size=", footage.key_interval)
           : footage.codec == "vp8"
               ? concat("vp8enc deadline=1 keyframe-max-dist=", footage.key_interval)
-              : "jpegenc";
+          : footage.codec == "png" ? "videoconvert ! pngenc"
+                                   : "jpegenc";
   if (footage.lacks_first_key_frame) text += " ! identity drop-buffer-flags=discont";
   if (!is_rtsp) return text;
   // Audio comes first, where a client that takes the first stream would trip over it.

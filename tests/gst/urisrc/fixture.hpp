@@ -11,8 +11,9 @@ using Clock = std::chrono::steady_clock;
 
 /// What a camera sends, at 20 frames a second.
 struct Footage {
-  std::string codec = "jpeg";  ///< Or h264 or vp8, with a key frame every `key_interval` frames.
+  std::string codec = "jpeg";  ///< Or png; or h264 or vp8, with a key every `key_interval` frames.
   int width = 64;
+  int height = 0;  ///< 0: three quarters of the width.
   int key_interval = 5;
   int frames = -1;
   bool lacks_first_key_frame = false;

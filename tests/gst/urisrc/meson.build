@@ -9,11 +9,13 @@ if rtsp_server_dep.found()
       'endurance_test.cpp',
       'file_test.cpp',
       'fixture.cpp',
+      'folder_test.cpp',
       'identity_test.cpp',
       'random_calls_test.cpp',
       'seek_test.cpp',
       'soak_test.cpp',
       'sources_test.cpp',
+      'stand_in_test.cpp',
     ),
     'dependencies': [pipeline_dep, gstcudatensor_dep, declare_dependency(compile_args: '-DCUDATENSOR_SANITIZED=@0@'.format(get_option('b_sanitize') != 'none'))],
   }}

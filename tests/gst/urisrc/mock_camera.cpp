@@ -1,15 +1,17 @@
 // A camera on the loopback address, in a process of its own so that tests can kill and freeze it.
 //
-//   mock_camera rtsp|http PORT PIPELINE [USER PASSWORD]
+//   mock_camera rtsp|digest|http PORT PIPELINE [USER PASSWORD]
 //
 // Each client gets its own PIPELINE. The frames of its element `picture` carry their number. The
-// program writes one line once it listens.
+// program writes one line once it listens. `digest` is RTSP with that kind of authentication, and
+// RTSP goes over TLS if CAMERA_PEM names a file with a certificate and its key.
 #include <gst/rtsp-server/rtsp-server.h>
 #include <sys/prctl.h>
 
 #include <csignal>
 #include <cstdio>
 #include <string>
+#include <tuple>
 
 #include "gst/core/ref.hpp"
 #include "tests/gst/urisrc/frame_number.hpp"
@@ -23,6 +25,8 @@ struct Options {
   std::string port;
   std::string pipeline;
   std::string basic_token;  // Empty if anyone may watch.
+  const char* digest_user = nullptr;
+  const char* digest_password = nullptr;
 };
 
 void number_frames(GstElement* bin) {
@@ -40,9 +44,16 @@ void number_frames(GstElement* bin) {
 
 void require_password(GstRTSPServer* server, GstRTSPMediaFactory* factory, const Options& options) {
   GstRTSPAuth* auth = gst_rtsp_auth_new();
-  gst_rtsp_auth_add_basic(
-      auth, options.basic_token.c_str(),
-      gst_rtsp_token_new(GST_RTSP_TOKEN_MEDIA_FACTORY_ROLE, G_TYPE_STRING, "viewer", nullptr));
+  GstRTSPToken* viewer =
+      gst_rtsp_token_new(GST_RTSP_TOKEN_MEDIA_FACTORY_ROLE, G_TYPE_STRING, "viewer", nullptr);
+  if (options.digest_user != nullptr) {
+    gst_rtsp_auth_set_supported_methods(auth, GST_RTSP_AUTH_DIGEST);
+    gst_rtsp_auth_add_digest(auth, options.digest_user, options.digest_password, viewer);
+  } else {
+    gst_rtsp_auth_add_basic(auth, options.basic_token.c_str(), viewer);
+  }
+  if (const char* pem = g_getenv("CAMERA_PEM"))
+    gst_rtsp_auth_set_tls_certificate(auth, g_tls_certificate_new_from_file(pem, nullptr));
   gst_rtsp_server_set_auth(server, auth);
   gst_rtsp_media_factory_add_role(factory, "viewer", GST_RTSP_PERM_MEDIA_FACTORY_ACCESS,
                                   G_TYPE_BOOLEAN, TRUE, GST_RTSP_PERM_MEDIA_FACTORY_CONSTRUCT,
@@ -66,6 +77,9 @@ bool serve_rtsp(const Options& options) {
   GstRTSPServer* server = gst_rtsp_server_new();
   gst_rtsp_server_set_address(server, "127.0.0.1");
   gst_rtsp_server_set_service(server, options.port.c_str());
+  // Or its clients would wait for one another, as separate cameras' do not.
+  gst_rtsp_server_set_backlog(server, 256);
+  gst_rtsp_thread_pool_set_max_threads(gst_rtsp_server_get_thread_pool(server), -1);
   GstRTSPMediaFactory* factory = gst_rtsp_media_factory_new();
   gst_rtsp_media_factory_set_launch(factory, ("( " + options.pipeline + " )").c_str());
   const auto configure = +[](GstRTSPMediaFactory*, GstRTSPMedia* media, gpointer) {
@@ -126,7 +140,9 @@ int main(int argc, char** argv) {
   gst_init(nullptr, nullptr);
   Options options{argv[2], argv[3]};
   if (argc == 6) options.basic_token = take_string(gst_rtsp_auth_make_basic(argv[4], argv[5]));
-  if (!(g_str_equal(argv[1], "rtsp") ? serve_rtsp(options) : serve_http(options))) return 1;
+  if (argc == 6 && g_str_equal(argv[1], "digest"))
+    std::tie(options.digest_user, options.digest_password) = std::pair(argv[4], argv[5]);
+  if (!(g_str_equal(argv[1], "http") ? serve_http(options) : serve_rtsp(options))) return 1;
   std::puts("listening");
   std::fflush(stdout);
   g_main_loop_run(g_main_loop_new(nullptr, FALSE));

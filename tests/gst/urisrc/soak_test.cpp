@@ -1,4 +1,5 @@
-// Cameras come and go for CUDATENSOR_SOAK_SECONDS, and the process holds no more at the end.
+// Cameras come and go, and are recorded, for CUDATENSOR_SOAK_SECONDS, and the process holds no more
+// at the end.
 #include <atomic>
 #include <numeric>
 #include <sstream>
@@ -36,11 +37,20 @@ class Site {
  public:
   static constexpr int kCameras = 4;
 
-  explicit Site(const std::string& backend)
-      : pipeline_(
-            "cudabatch name=b batch-size=4 ! cudaresize width=32 height=32 keep-ratio=true"
+  explicit Site(const std::string& backend, const std::string& folder)
+      : folder_(folder),
+        pipeline_(
+            "cudabatch name=b batch-size=4 health-seconds=1 ! cudaresize width=32 height=32 "
+            "keep-ratio=true"
             " ! cudatensorstats motion=true ! cudaargsort tensor=stats.mean"
-            " ! fakesink name=end sync=false async=false",
+            " ! cudatensorgate tensor=stats.mean min=0.8"
+            " ! cudarecord name=clips before-seconds=0.5 after-seconds=0.5 location=" +
+                folder +
+                "/{name}.mp4"
+                " ! cudarecord name=stills location=" +
+                folder +
+                "/{name}.jpg"
+                " ! fakesink name=end sync=false async=false",
             backend) {
     tolerate_upstream_critical();
     const Ref bus(gst_element_get_bus(pipeline_.get()));
@@ -58,15 +68,25 @@ class Site {
 
   /// Leaves each camera as it found it, since what a source holds depends on its frames' size.
   void run_cycle() {
+    set_events("opened,disconnected");
     for (const int width : {96, 64}) {
       disturb(0, width, 1, 2);
       disturb(1, width, 0, 3);
     }
+    // Or files would come and go while the descriptors are counted.
+    set_events("");
+    wait_until(
+        [&] { return !std::filesystem::exists(folder_) || std::filesystem::is_empty(folder_); });
   }
 
   long frames() const { return std::accumulate(frames_.begin(), frames_.end(), 0L); }
+  long recordings() const { return recordings_; }
 
  private:
+  void set_events(const char* kinds) const {
+    for (const char* recorder : {"clips", "stills"}) pipeline_.set(recorder, "events", kinds);
+  }
+
   static std::string name_of(int id) { return concat("camera", id); }
 
   /// One camera dies and returns at `width`, one freezes, and one gets a new source and id.
@@ -121,10 +141,15 @@ class Site {
       require(Clock::now() < deadline, "the pipeline is stuck");
   }
 
-  static GstBusSyncReply note_message(GstBus* /*bus*/, GstMessage* message, gpointer /*self*/) {
+  static GstBusSyncReply note_message(GstBus* /*bus*/, GstMessage* message, gpointer self) {
     const Ref owned(message);
     const GstStructure* fields = gst_message_get_structure(message);
-    if (message->type == GST_MESSAGE_ERROR) {
+    const char* path = fields != nullptr ? gst_structure_get_string(fields, "path") : nullptr;
+    if (path != nullptr) {
+      EXPECT_STREQ(gst_structure_get_string(fields, "reason"), nullptr);
+      std::filesystem::remove(path);
+      ++static_cast<Site*>(self)->recordings_;
+    } else if (message->type == GST_MESSAGE_ERROR) {
       ADD_FAILURE() << gst::take_string(gst_structure_to_string(fields));
     } else if (gst_message_has_name(message, "cudatensor-event") &&
                g_str_equal(gst_structure_get_string(fields, "event"), "disconnected")) {
@@ -148,20 +173,22 @@ class Site {
     return GST_PAD_PROBE_OK;
   }
 
+  const std::string folder_;
   std::array<Camera, kCameras> cameras_;
   std::array<int, kCameras> ids_{};  // Each is its place, modulo kCameras.
   std::array<std::atomic<long>, kCameras> frames_{};
   std::array<std::atomic<int>, kCameras> outages_{};
+  std::atomic<long> recordings_ = 0;
   Pipeline pipeline_;  // Last, so that it stops first.
 };
 
-class Soak : public BackendTest {};
+class Soak : public ElementTest {};
 TEST_ON_BOTH_BACKENDS(Soak);
 
 TEST_P(Soak, MemoryThreadsAndDescriptorsStayFlatWhileCamerasComeAndGo) {
   SKIP_WITHOUT_ELEMENT("openh264enc");
   const std::chrono::seconds length(rounds("CUDATENSOR_SOAK_SECONDS", 5));
-  Site site(GetParam());
+  Site site(GetParam(), temporary("recordings"));
   const Clock::time_point start = Clock::now();
   int cycles = 0;
   const auto run_until = [&](Clock::time_point end) {
@@ -172,10 +199,12 @@ TEST_P(Soak, MemoryThreadsAndDescriptorsStayFlatWhileCamerasComeAndGo) {
     const Usage host = Usage::settled();
     const std::optional<long> device = stream().is_cuda() ? device_mib() : 0;
     std::printf(
-        "%5.0f s, %3d cycles, %6ld frames: %ld threads, %ld descriptors, heap %ld KiB, "
+        "%5.0f s, %3d cycles, %6ld frames, %5ld recordings: %ld threads, %ld descriptors, heap %ld "
+        "KiB, "
         "resident %ld KiB, device %ld MiB\n",
         std::chrono::duration<double>(Clock::now() - start).count(), cycles, site.frames(),
-        host.threads, host.descriptors, host.heap_kib, host.resident_kib, device.value_or(-1));
+        site.recordings(), host.threads, host.descriptors, host.heap_kib, host.resident_kib,
+        device.value_or(-1));
     std::fflush(stdout);
     return std::pair(host, device);
   };
@@ -194,6 +223,7 @@ TEST_P(Soak, MemoryThreadsAndDescriptorsStayFlatWhileCamerasComeAndGo) {
     }
     EXPECT_LE(device.value_or(0) - first_device.value_or(0), kDeviceSlackMib);
   }
+  EXPECT_GT(site.recordings(), cycles);
   if (!first_device) GTEST_SKIP() << kNotListed;
 }
 

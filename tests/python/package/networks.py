@@ -62,7 +62,9 @@ def flat(level, width=32, height=32, frames=1):
 def on(backend, description):
     """With no falling back to the CPU."""
     description = re.sub(r"\bcudainfer\b", f"cudainfer provider={backend}", description)
-    computing = r"\bcuda(filesrc|batch|unbatch|resize|detect|argsort|match|overlay|tensorstats)\b"
+    computing = (
+        r"\bcuda(filesrc|record|batch|unbatch|resize|detect|argsort|match|overlay|tensorstats)\b"
+    )
     return re.sub(computing, rf"\g<0> backend={backend}", description)
 
 

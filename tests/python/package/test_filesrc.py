@@ -138,9 +138,7 @@ def test_jpegs_are_as_pillow_reads_them(size, backend, media):
         expected = np.asarray(ImageOps.exif_transpose(Image.open(f"{i}.jpg")).convert("RGB"), int)
         assert probe(f"{i}.jpg") == cudatensor.FileFacts(None, None, expected.shape[1::-1], 1)
         error = np.abs(batch.frame(i).numpy() - expected)
-        print(i, error.max(), error.mean())
-        # Two decoders may each round each plane the other way, and blue is nearly twice its chroma.
-        assert error.max() <= (2 if backend == "cpu" else 5) and error.mean() < 0.6, i
+        assert error.max() <= 2 and error.mean() < 0.6, i
 
 
 @needs_ffmpeg

@@ -18,6 +18,7 @@ struct BatchSettings : ComputeSettings {
   int max_queue = 2;
   double max_rate = 0;
   uint64_t stall_timeout = 5 * GST_SECOND;
+  double health_seconds = 0;
   bool keep_open = false;
   bool free_ended = false;
 
@@ -39,6 +40,10 @@ struct BatchSettings : ComputeSettings {
               "The nanoseconds without a frame after which a live source is reported as stalled "
               "(0: never)");
     table.in_nanoseconds();
+    table.add("health-seconds", &S::health_seconds,
+              "Post the event health for each source this often, with its rate, drops and delay "
+              "(0: never)");
+    table.range(0, 1e6);
     table.add("keep-open", &S::keep_open,
               "When every source has ended, wait for more instead of ending the stream, until the "
               "pipeline is sent EOS");
@@ -131,8 +136,9 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     }
     hub_.start(settings()->batch_size);
     stalls_.start();
+    health_.restart(settings()->health_seconds > 0, {});
     // On a thread of its own, because the task may be held up downstream.
-    watcher_ = std::thread([this] { guard([&] { report_stalls(); }); });
+    watcher_ = std::thread([this] { guard([&] { report_on_sources(); }); });
   }
 
   void play() override {
@@ -160,6 +166,13 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     const auto now = settings();
     hub_.set_rules(now->max_queue, now->timeout, now->keep_open);
     stalls_.set_timeout(now->stall_timeout);
+    if (now->health_seconds != before.health_seconds) {
+      constexpr double kShortest = 0.01;
+      health_.restart(now->health_seconds > 0, hub_.counts());
+      stalls_.set_report_interval(now->health_seconds > 0
+                                      ? std::llround(1e9 * std::max(now->health_seconds, kShortest))
+                                      : 0);
+    }
     roster_.set_frees_all(now->free_ended);
     max_rate_ = now->max_rate;
     // A pipeline sends its EOS to the elements that have this flag.
@@ -186,13 +199,19 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
     return stats;
   }
 
-  void report_stalls() {
-    while (const auto stall = stalls_.wait()) {
-      const Ref pad(gst_element_get_static_pad(element(), concat("sink_", stall->source).c_str()));
-      if (!pad) continue;
-      SharedText name = share_text(BatchPad::of(pad.get()).settings()->source_name);
-      if (!name) name = stall->name ? stall->name : name_upstream_of(pad.get());
-      post_event(element(), {"stalled", stall->source, name});
+  void report_on_sources() {
+    while (const auto alarm = stalls_.wait()) {
+      std::map<int, SourceEvent::Health> health;
+      if (alarm->report_seconds) health = health_.report(hub_.counts(), *alarm->report_seconds);
+      for (const auto& [id, known_name] : alarm->sources) {
+        const Ref pad(gst_element_get_static_pad(element(), concat("sink_", id).c_str()));
+        if (!pad) continue;
+        SourceEvent event{alarm->report_seconds ? "health" : "stalled", id,
+                          share_text(BatchPad::of(pad.get()).settings()->source_name)};
+        if (!event.name) event.name = known_name ? known_name : name_upstream_of(pad.get());
+        if (alarm->report_seconds) event.health = health[id];
+        post_event(element(), event);
+      }
     }
   }
 
@@ -290,7 +309,8 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
 
   bool answer(GstPad* pad, GstQuery* query) {
     if (Forecast* forecast = forecast_in(query)) {
-      forecast->slots = settings()->batch_size;
+      const int given = settings()->batch_size;
+      forecast->slots = given > 0 ? given : static_cast<int>(sink_pads().size());
       return true;
     }
     if (GST_QUERY_TYPE(query) == GST_QUERY_DURATION && pad == source_pad_)
@@ -344,7 +364,8 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
   GstPad* const source_pad_;
   BatchHub hub_;
   StallWatch stalls_;
-  BatchOutlet outlet_{*this, source_pad_, hub_, compute()};
+  Health health_;
+  BatchOutlet outlet_{*this, source_pad_, hub_, health_, compute()};
   Roster roster_{element(), hub_};
   std::thread watcher_;
   std::atomic<bool> is_started_ = false;

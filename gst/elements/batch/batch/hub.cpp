@@ -132,6 +132,12 @@ void BatchHub::note_drop(Source& source) {
   ++source.state.counts.dropped;
 }
 
+void BatchHub::note_skipped(Source& source, uint64_t count) {
+  const std::lock_guard lock(mutex_);
+  source.state.counts.received += count;
+  source.state.counts.dropped += count;
+}
+
 GstFlowReturn BatchHub::enqueue(Source& source, BatchQueue::Entry entry) {
   Lock lock(mutex_);
   return enqueue(lock, source, std::move(entry));
@@ -153,7 +159,7 @@ GstClockTime BatchHub::running_time() const {
 GstFlowReturn BatchHub::enqueue(Lock& lock, Source& source, BatchQueue::Entry&& entry) {
   const bool is_live = source.state.is_live == true;
   if (is_live) {
-    wait_out_burst(lock, source);
+    wait_out_burst(lock, source, entry.can_wait);
   } else if (queue_.is_live) {
     wait_until_needed(lock, source);
   }
@@ -177,12 +183,21 @@ bool BatchHub::may_go_on(const Source& source) const {
 }
 
 // Frames come in bursts, which a consumer that keeps up should not lose to a moment's work.
-void BatchHub::wait_out_burst(Lock& lock, Source& source) {
-  constexpr std::chrono::milliseconds kGrace(5);
-  const auto since = queue_.downstream_is_busy ? state_.busy_since : SteadyClock::now();
+// A camera that can wait also rides out a longer hitch. It may spend a tenth of its time so, or a
+// consumer that is always slow would get old frames.
+void BatchHub::wait_out_burst(Lock& lock, Source& source, bool can_wait) {
+  constexpr std::chrono::milliseconds kGrace(5), kHitch(200);
+  constexpr int kShare = 10;
+  if (may_go_on(source)) return;
+  const auto now = SteadyClock::now();
+  auto& earned_from = source.state.patience_since;
+  earned_from = std::max(earned_from, now - kShare * kHitch);
+  const auto grace_end = (queue_.downstream_is_busy ? state_.busy_since : now) + kGrace;
+  const auto end = can_wait ? std::max(grace_end, now + (now - earned_from) / kShare) : grace_end;
   source.waits_for_room = true;
-  source.room.wait_until(lock, since + kGrace, [&] { return may_go_on(source); });
+  source.room.wait_until(lock, end, [&] { return may_go_on(source); });
   source.waits_for_room = false;
+  earned_from = std::min(earned_from + kShare * (SteadyClock::now() - now), SteadyClock::now());
 }
 
 void BatchHub::wait_until_needed(Lock& lock, Source& source) {

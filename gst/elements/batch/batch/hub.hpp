@@ -36,6 +36,7 @@ class BatchHub {
       bool awaits_flush = false;  // A flushing seek has gone upstream.
       std::optional<bool> is_live;
       Counts counts;
+      std::chrono::steady_clock::time_point patience_since;  // See wait_out_burst().
     } state{};
   };
 
@@ -81,6 +82,9 @@ class BatchHub {
   };
   Arrival note_arrival(Source& source);
   void note_drop(Source& source);
+
+  /// Frames that the source has left out itself.
+  void note_skipped(Source& source, uint64_t count);
 
   /// A file waits here for room. A camera loses its oldest frame instead.
   GstFlowReturn enqueue(Source& source, BatchQueue::Entry entry);
@@ -139,7 +143,7 @@ class BatchHub {
   GstFlowReturn enqueue(Lock& lock, Source& source, BatchQueue::Entry&& entry);
   GstFlowReturn flow_for(const Source& source) const;
   bool may_go_on(const Source& source) const;
-  void wait_out_burst(Lock& lock, Source& source);
+  void wait_out_burst(Lock& lock, Source& source, bool can_wait);
   void wait_until_needed(Lock& lock, Source& source);
   void wait_for_sources(Lock& lock, GstClockTime until);
   std::vector<std::shared_ptr<Source>> sources_to_wake();

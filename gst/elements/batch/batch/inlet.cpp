@@ -1,5 +1,6 @@
 #include "gst/elements/batch/batch/inlet.hpp"
 
+#include "gst/core/identity.hpp"
 #include "gst/elements/base/events.hpp"
 #include "tensor/trace.hpp"
 
@@ -58,6 +59,11 @@ GstFlowReturn BatchInlet::take(Ref<GstBuffer> buffer, double max_rate) {
         can_stay(*entry.frame)) {
       parts_.compute.engine().map_ahead(*entry.frame);
       return parts_.hub.arrive_and_enqueue(*source_, std::move(entry));
+    }
+    if (const Origin* origin = find_origin(entry.frame->buffer.get());
+        origin != nullptr && origin->arrival) {
+      entry.can_wait = true;
+      if (origin->skipped > 0) parts_.hub.note_skipped(*source_, origin->skipped);
     }
     entry.arrival = note_arrival(entry.frame->slot, is_first);
     if (is_thinned_out(entry, max_rate)) return GST_FLOW_OK;

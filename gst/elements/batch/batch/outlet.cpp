@@ -47,6 +47,7 @@ GstFlowReturn BatchOutlet::push_batch(BatchQueue::Batch batch, bool is_first) {
   using Clock = std::chrono::steady_clock;
   GST_CAT_LOG_OBJECT(owner_.category(), owner_.element(), "pushing %zu frames",
                      batch.frames.size());
+  health_.note_leaving(batch.frames);
   Ref<GstBuffer> buffer = make_batch_buffer(std::move(batch.frames), batch_size_);
   if (batch.has_objects) gather_objects(buffer.get());
   GST_BUFFER_PTS(buffer.get()) = batch.time;

@@ -3,15 +3,15 @@
 #include <mutex>
 
 #include "gst/elements/base/compute.hpp"
-#include "gst/elements/batch/batch/hub.hpp"
+#include "gst/elements/batch/batch/health.hpp"
 
 namespace cudatensor::gst {
 
 /// cudabatch's source pad: the task that pushes what the hub gives, and downstream's flushes.
 class BatchOutlet {
  public:
-  BatchOutlet(const Element& owner, GstPad* pad, BatchHub& hub, Compute& compute)
-      : owner_(owner), pad_(pad), hub_(hub), compute_(compute) {}
+  BatchOutlet(const Element& owner, GstPad* pad, BatchHub& hub, Health& health, Compute& compute)
+      : owner_(owner), pad_(pad), hub_(hub), health_(health), compute_(compute) {}
 
   /// As the pad is activated or deactivated.
   bool set_running(bool running);
@@ -33,6 +33,7 @@ class BatchOutlet {
   const Element& owner_;
   GstPad* const pad_;
   BatchHub& hub_;
+  Health& health_;
   Compute& compute_;
   std::mutex flush_mutex_;  // Taken before the hub's lock.
   guint32 seqnum_ = 0;      // Changes only while the task is paused.

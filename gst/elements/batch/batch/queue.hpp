@@ -35,6 +35,7 @@ class BatchQueue {
     bool has_ended = false;    ///< This and the name are the farewell's.
     SharedText name;
     bool has_objects = false;
+    bool can_wait = false;  ///< Its camera keeps the frames that come meanwhile.
   };
 
   struct Batch {

@@ -26,9 +26,17 @@ void StallWatch::set_timeout(GstClockTime timeout) {
   change([&] { timeout_ = std::min<GstClockTime>(timeout, G_MAXINT64); });
 }
 
+void StallWatch::set_report_interval(GstClockTime interval) {
+  change([&] {
+    report_interval_ = interval;
+    last_report_ = running_.now();
+  });
+}
+
 void StallWatch::set_clock(const RunningClock& running) {
   change([&] {
     running_ = running;
+    last_report_ = running.now();
     for (auto& [id, source] : sources_) source.last_frame = running.now();
   });
 }
@@ -63,7 +71,7 @@ bool StallWatch::note_frame(int source, const SharedText& name) {
   return std::exchange(own.has_stalled, false);
 }
 
-std::optional<StallWatch::Stall> StallWatch::wait() {
+std::optional<StallWatch::Alarm> StallWatch::wait() {
   std::unique_lock lock(mutex_);
   while (is_started_) {
     std::pair<const int, Source>* quietest = nullptr;
@@ -80,9 +88,19 @@ std::optional<StallWatch::Stall> StallWatch::wait() {
         can_stall ? quietest->second.last_frame + timeout_ : GST_CLOCK_TIME_NONE;
     if (can_stall && now >= due) {
       quietest->second.has_stalled = true;
-      return Stall{quietest->first, quietest->second.name};
+      return Alarm{{{quietest->first, quietest->second.name}}};
     }
-    changed_.wait(lock, running_, due);
+    const bool reports = report_interval_ > 0 && GST_CLOCK_TIME_IS_VALID(now);
+    const GstClockTime report_due = reports ? last_report_ + report_interval_ : GST_CLOCK_TIME_NONE;
+    if (reports && now >= report_due) {
+      Alarm report{.report_seconds =
+                       1e-9 * static_cast<double>(now - std::exchange(last_report_, now))};
+      for (const auto& [id, source] : sources_) {
+        if (!source.has_ended) report.sources[id] = source.name;
+      }
+      return report;
+    }
+    changed_.wait(lock, running_, std::min(due, report_due));
   }
   return std::nullopt;
 }

@@ -9,12 +9,14 @@
 
 namespace cudatensor::gst {
 
-/// Notices a live source that has sent no frame for too long. Any thread may call it.
+/// Notices a live source that has sent no frame for too long, and when a report on all of them is
+/// due. Any thread may call it.
 class StallWatch {
  public:
-  struct Stall {
-    int source;
-    SharedText name;  ///< Of its last frame, if it has sent any.
+  struct Alarm {
+    /// Each with the name of its last frame, if it has sent any.
+    std::map<int, SharedText> sources;
+    std::optional<double> report_seconds;  ///< Since the last report. None for a stall.
   };
 
   /// Forgets what is known of the sources.
@@ -23,6 +25,7 @@ class StallWatch {
 
   /// 0: never.
   void set_timeout(GstClockTime timeout);
+  void set_report_interval(GstClockTime interval);
 
   /// Each source's time starts anew. Without a clock, none stalls.
   void set_clock(const RunningClock& running);
@@ -35,8 +38,9 @@ class StallWatch {
   /// Returns whether the source had stalled.
   bool note_frame(int source, const SharedText& name);
 
-  /// Blocks until a source stalls, which each does once until its next frame. None after stop().
-  std::optional<Stall> wait();
+  /// Blocks until a source stalls, which each does once until its next frame, or a report is due.
+  /// None after stop().
+  std::optional<Alarm> wait();
 
  private:
   struct Source {
@@ -55,6 +59,8 @@ class StallWatch {
   std::map<int, Source> sources_;
   RunningClock running_;
   GstClockTime timeout_ = 0;
+  GstClockTime report_interval_ = 0;
+  GstClockTime last_report_ = 0;
   bool any_is_live_ = false;
   bool is_started_ = false;
 };

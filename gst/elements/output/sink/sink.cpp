@@ -142,7 +142,7 @@ class Sink final : public Element, public Configured<SinkSettings> {
   }
 
   void listen() {
-    listener_.emplace(element(), [this, writer = writer_](const GstStructure* event) {
+    listener_.emplace(element(), [this, writer = writer_](GstElement*, const GstStructure* event) {
       guard([&] { writer->write_event(event); });
     });
   }

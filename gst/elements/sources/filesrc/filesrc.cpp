@@ -52,7 +52,7 @@ class Reading {
 
  private:
   Schedule::Limits limits(bool is_on_gpu) const {
-    const size_t pictures = is_on_gpu ? (getenv("CT_K") ? atoi(getenv("CT_K")) : 8) : 1;
+    const size_t pictures = is_on_gpu ? (getenv("CT_K") ? atoi(getenv("CT_K")) : 7) : 1;
     const size_t samples = settings_->count + parse_numbers("times", settings_->times).size();
     return {.bytes = settings_->max_memory,
             .frames = 2 * (settings_->batch_size + crew_ * std::max(pictures, samples)),

@@ -75,22 +75,15 @@ void Worker::read_jpegs(std::vector<Task>& tasks) {
       finish(task, jpeg->decode());
     }
   }
-  std::vector<Decoded> frames = decode_on_hardware(jpegs);
-  for (size_t i = 0; i < jpegs.size(); ++i) {
-    // Alone, so that a picture's pixels do not depend on its neighbours in the list.
-    std::vector<Decoded> own = frames.empty() && jpegs.size() > 1
-                                   ? decode_on_hardware({&jpegs[i], 1})
-                                   : std::vector<Decoded>();
-    finish(*owners[i], !frames.empty() ? std::move(frames[i])
-                       : !own.empty()  ? std::move(own[0])
-                                       : jpegs[i].decode());
+  if (!hardware_ && !jpegs.empty()) hardware_ = JpegHardware::of(shop_.engine.stream().device());
+  std::vector<std::optional<Decoded>> frames(jpegs.size());
+  if (!jpegs.empty() && *hardware_) {
+    Job job(shop_.engine, shop_.pad);
+    frames = (*hardware_)->decode(jpegs, job);
+    job.finish();
   }
-}
-
-std::vector<Decoded> Worker::decode_on_hardware(std::span<const Jpeg> jpegs) {
-  if (jpegs.empty()) return {};
-  if (!hardware_) hardware_ = JpegHardware::open(shop_.engine, shop_.pad);
-  return *hardware_ ? (*hardware_)->decode(jpegs) : std::vector<Decoded>();
+  for (size_t i = 0; i < jpegs.size(); ++i)
+    finish(*owners[i], frames[i] ? std::move(frames[i]) : jpegs[i].decode());
 }
 
 void Worker::read(Task& task) {

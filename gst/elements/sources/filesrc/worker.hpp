@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "gst/elements/sources/filesrc/file_bytes.hpp"
 #include "gst/elements/sources/filesrc/schedule.hpp"
+#include "gst/media/file_bytes.hpp"
 #include "gst/media/jpeg_hardware.hpp"
 
 namespace cudatensor::gst {
@@ -31,7 +31,6 @@ class Worker {
 
   void run();
   void read_jpegs(std::vector<Task>& tasks);
-  std::vector<Decoded> decode_on_hardware(std::span<const Jpeg> jpegs);
   void read(Task& task);
   void read(Task& task, bool may_use_gpu, bool& has_begun);
   void help_with(const Task& offer);
@@ -44,7 +43,7 @@ class Worker {
 
   const Workshop shop_;
   std::stop_source stop_;
-  std::optional<std::unique_ptr<JpegHardware>> hardware_;  // From its first JPEG on.
+  std::optional<std::shared_ptr<JpegHardware>> hardware_;  // From its first JPEG on.
   Ref<GstCaps> caps_;
   std::shared_ptr<const VideoFormat> format_;
   std::jthread thread_;

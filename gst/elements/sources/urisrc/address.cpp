@@ -13,6 +13,10 @@ constexpr size_t kNone = std::string::npos;
 
 std::string as_uri(std::string given) {
   require(!given.empty(), "uri is not set; give it a file or a camera");
+  for (const std::string_view start :
+       {"/dev/video", "/dev/v4l/", "file:///dev/video", "file:///dev/v4l/"}) {
+    if (given.starts_with(start)) return "v4l2://" + given.substr(given.find("/dev/"));
+  }
   if (given.find("://") == kNone && !given.starts_with("file:")) {
     // A camera's mistyped URI would be shown as a path, with its password.
     const std::string shown = without_password(given);
@@ -43,7 +47,10 @@ size_t end_of_credentials(const std::string& after_scheme) {
 
 }  // namespace
 
-Address::Address(const std::string& given) : uri(as_uri(given)), name(without_password(uri)) {
+Address::Address(const std::string& given, bool is_live)
+    : uri(as_uri(given)), name(without_password(uri)), is_live_(is_live) {
+  require(is_live || (!is_rtsp() && !uri.starts_with("v4l2:")), name,
+          " is a camera, and live=false is for the URL of a file");
   if (!is_rtsp() && !is_http()) return;
   const size_t start = uri.find("://") + 3;
   const size_t length = end_of_credentials(uri.substr(start));

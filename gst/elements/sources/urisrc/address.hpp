@@ -6,10 +6,10 @@
 namespace cudatensor::gst {
 
 struct Address {
-  /// From a URI or a path. Throws if it is empty.
-  explicit Address(const std::string& given);
+  /// From a URI or a path. Unless it `is_live`, a URL is a file too. Throws if it is empty.
+  explicit Address(const std::string& given, bool is_live = true);
 
-  bool is_camera() const { return !uri.starts_with("file:"); }
+  bool is_camera() const { return is_live_ && !uri.starts_with("file:"); }
   bool is_rtsp() const { return uri.starts_with("rtsp"); }
   bool is_http() const { return uri.starts_with("http"); }
 
@@ -23,6 +23,9 @@ struct Address {
   std::string name;  ///< With no password anywhere.
   std::string user;
   std::string password;
+
+ private:
+  bool is_live_;
 };
 
 }  // namespace cudatensor::gst

@@ -1,11 +1,8 @@
 #include "gst/elements/sources/urisrc/connection.hpp"
 
-#include <gst/video/video.h>
-
 #include <cstring>
 
 #include "gst/core/text.hpp"
-#include "gst/core/upstream_cuda.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -27,6 +24,17 @@ bool is_video(const GstCaps* caps) {
   return media.starts_with("video/") || media.starts_with("image/");
 }
 
+// rtspsrc would only say that it cannot connect. An application's own handler comes first.
+void explain_distrust(GstElement* source, Watch& watch) {
+  const auto refuse = +[](GstElement*, gpointer, gpointer, guint, Watch* own) -> gboolean {
+    own->fail(
+        {"its TLS certificate is unknown, expired or for another address; tls-ca-file names those "
+         "to trust"});
+    return FALSE;
+  };
+  g_signal_connect_after(source, "accept-certificate", G_CALLBACK(refuse), &watch);
+}
+
 }  // namespace
 
 template <class Work>
@@ -34,7 +42,7 @@ void Connection::guard(const Work& work) noexcept {
   try {
     work();
   } catch (const std::exception& error) {
-    watch_.fail({error.what(), GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE, is_trying_gpu()});
+    watch_.fail({error.what(), GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE});
   }
 }
 
@@ -47,9 +55,14 @@ void Connection::on_pad_added(GstElement* element) {
   g_signal_connect(element, "pad-added", G_CALLBACK(added), this);
 }
 
-Connection::Connection(const Element& owner, const Address& address, Watch& watch, GstPad* inlet,
-                       Decoding decoding)
-    : owner_(owner), address_(address), watch_(watch), inlet_(inlet), decoding_(decoding) {
+Connection::Connection(const Element& owner, const Address& address, Watch& watch, Outlet& outlet,
+                       Backlog& backlog, Decoding decoding)
+    : owner_(owner),
+      address_(address),
+      watch_(watch),
+      outlet_(outlet),
+      backlog_(backlog),
+      decoding_(decoding) {
   const auto receive = [](GstBus*, GstMessage* message, gpointer data) {
     auto* self = static_cast<Connection*>(data);
     self->guard([&] { self->handle(Ref(message).get()); });
@@ -71,13 +84,21 @@ Connection::Connection(const Element& owner, const Address& address, Watch& watc
 void Connection::add_parser() {
   parser_ = make_element("parsebin");
   gst_bin_add(GST_BIN(bin_.get()), parser_.get());
-  on_pad_added<&Connection::link_decoder>(parser_.get());
+  on_pad_added<&Connection::link_stream>(parser_.get());
   // parsebin gives no pad to a stream that nothing decodes.
   const auto note_unknown = +[](GstElement*, GstPad*, GstCaps* caps, Connection* self) {
     if (is_video(caps))
       self->undecodable_ = g_intern_string(gst_structure_get_name(gst_caps_get_structure(caps, 0)));
   };
   g_signal_connect(parser_.get(), "unknown-type", G_CALLBACK(note_unknown), this);
+  const auto note_container = +[](GstBin*, GstElement* added, Connection* self) {
+    GstElementFactory* factory = gst_element_get_factory(added);
+    if (factory != nullptr &&
+        gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER) &&
+        !g_str_equal(GST_OBJECT_NAME(factory), "multipartdemux"))
+      self->intake_->note_container();
+  };
+  g_signal_connect(parser_.get(), "element-added", G_CALLBACK(note_container), this);
 }
 
 Connection::~Connection() {
@@ -86,18 +107,28 @@ Connection::~Connection() {
     is_closing_ = true;
   }
   if (bytes_) bytes_->interrupt();
+  backlog_.close();
   gst_element_set_state(bin_.get(), GST_STATE_NULL);
   player_.reset();
   bytes_.reset();
   gst_element_set_bus(bin_.get(), nullptr);
   gst_pad_set_active(inlet_, FALSE);
   if (const Ref peer{gst_pad_get_peer(inlet_)}) gst_pad_unlink(peer.get(), inlet_);
+  outlet_.set_intake(nullptr);
 }
 
-void Connection::play(const Ref<GstElement>& source, const Sampling& sampling) {
+void Connection::play(const Ref<GstElement>& source, const UriSourceSettings& settings) {
   gst_bin_add(GST_BIN(bin_.get()), source.get());
-  if (!address_.is_camera()) return play_file(source, sampling);
+  if (!address_.is_camera()) return play_file(source, settings);
+  outlet_.set_intake(&intake_.emplace(outlet_.pad(), address_, backlog_));
+  if (address_.is_rtsp()) explain_distrust(source.get(), watch_);
   add_parser();
+  first_ = parser_;
+  if (!settings.caps.empty() && !address_.is_rtsp() && !address_.is_http()) {
+    first_ = make_filter(Ref(gst_caps_from_string(settings.caps.c_str())));
+    gst_bin_add(GST_BIN(bin_.get()), first_.get());
+    link(pad_of(first_, "src").get(), pad_of(parser_, "sink").get());
+  }
   if (const Ref<GstPad> pad = pad_of(source, "src")) {
     link_source(pad.get());
   } else {
@@ -114,7 +145,7 @@ void Connection::play_file(const Ref<GstElement>& source, const Sampling& sampli
 }
 
 void Connection::link_source(GstPad* pad) {
-  const Ref<GstPad> sink = pad_of(parser_, "sink");
+  const Ref<GstPad> sink = pad_of(first_, "sink");
   if (gst_pad_is_linked(sink.get())) return;
   link(pad, sink.get());
   const auto note_data = [](GstPad*, GstPadProbeInfo*, gpointer watch) {
@@ -124,21 +155,19 @@ void Connection::link_source(GstPad* pad) {
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, note_data, &watch_, nullptr);
 }
 
-// The first video stream is decoded, and the others stay unlinked.
-void Connection::link_decoder(GstPad* pad) {
+// The first video stream is taken, and the others stay unlinked.
+void Connection::link_stream(GstPad* pad) {
   Ref caps(gst_pad_get_current_caps(pad));
   if (!caps) caps = Ref(gst_pad_query_caps(pad, nullptr));
   if (gst_pad_is_linked(inlet_)) return;
   if (!is_video(caps.get())) return require_video_beside(pad);
 
   watch_.allow_for_start();
-  const DecoderChain decoder = make_decoder(caps.get(), decoding_, downstream_device());
-  is_on_gpu_ = decoder.is_on_gpu;
-  // From the end, so that a decoder that starts finds downstream's CUDA context.
+  const std::vector<Ref<GstElement>> chain = make_converters(caps.get());
   auto next = Ref<GstPad>::share(inlet_);
-  for (auto element = decoder.chain.rbegin(); element != decoder.chain.rend(); ++element) {
+  for (auto element = chain.rbegin(); element != chain.rend(); ++element) {
     const char* name = GST_OBJECT_NAME(element->get());
-    GST_CAT_INFO_OBJECT(owner_.category(), owner_.element(), "decoding with %s", name);
+    GST_CAT_INFO_OBJECT(owner_.category(), owner_.element(), "using %s", name);
     gst_bin_add(GST_BIN(bin_.get()), element->get());
     link(pad_of(*element, "src").get(), next.get());
     require(gst_element_set_state(element->get(), GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE,
@@ -160,17 +189,6 @@ void Connection::require_video_beside(GstPad* other) {
   gst_pad_add_probe(other, GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, check, this, nullptr);
 }
 
-std::optional<guint> Connection::downstream_device() const {
-  const Ref query(gst_query_new_context(kCudaContextType));
-  GstContext* context = nullptr;
-  if (gst_pad_query(inlet_, query.get())) gst_query_parse_context(query.get(), &context);
-  guint device = 0;
-  const bool is_known =
-      context != nullptr &&
-      gst_structure_get_uint(gst_context_get_structure(context), "cuda-device-id", &device);
-  return is_known ? std::optional(device) : std::nullopt;
-}
-
 std::string Connection::why_no_video() const {
   const char* media = undecodable_;
   return media != nullptr ? no_decoder_for(media) : "it holds no video";
@@ -183,30 +201,8 @@ void Connection::handle(GstMessage* message) {
     case GST_MESSAGE_WARNING:
       GST_CAT_WARNING_OBJECT(owner_.category(), element, "%s", failure_of(message).reason.c_str());
       break;
-    case GST_MESSAGE_NEED_CONTEXT: supply_context(message); break;
-    case GST_MESSAGE_HAVE_CONTEXT: {
-      GstContext* context = nullptr;
-      gst_message_parse_have_context(message, &context);
-      if (Ref shared(context); gst_context_has_context_type(context, kCudaContextType)) {
-        gst_element_post_message(
-            element, gst_message_new_have_context(GST_OBJECT(element), shared.release()));
-      }
-      break;
-    }
     default: break;
   }
-}
-
-// Only CUDA's is shared: with one HTTP session, cameras would wait for one another.
-void Connection::supply_context(GstMessage* request) const {
-  const char* type = nullptr;
-  gst_message_parse_context_type(request, &type);
-  if (g_strcmp0(type, kCudaContextType) != 0) return;
-  GstElement* element = owner_.element();
-  if (!Ref(gst_element_get_context(element, type)))
-    gst_element_post_message(element, gst_message_new_need_context(GST_OBJECT(element), type));
-  if (const Ref context{gst_element_get_context(element, type)})
-    gst_element_set_context(GST_ELEMENT(GST_MESSAGE_SRC(request)), context.get());
 }
 
 Failure Connection::failure_of(GstMessage* message) const {
@@ -217,10 +213,8 @@ Failure Connection::failure_of(GstMessage* message) const {
 
   // The first line of the debug text is only a place in the source code.
   const char* detail = debug != nullptr ? std::strchr(debug, '\n') : nullptr;
-  const bool is_of_source =
-      error->domain == GST_RESOURCE_ERROR && !GST_IS_VIDEO_DECODER(GST_MESSAGE_SRC(message));
   Failure failure{address_.censor(concat(error->message, detail != nullptr ? detail : "")),
-                  error->domain, error->code, is_trying_gpu() && !is_of_source};
+                  error->domain, error->code};
   if (failure.is_refusal() && address_.is_camera())
     failure.reason = "not authorized: the user name or password is wrong or missing";
   return failure;

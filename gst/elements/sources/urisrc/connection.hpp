@@ -1,5 +1,5 @@
-// One try at a URI, made afresh each time: source ! parsebin ! decoder for a camera, and a source
-// with a FilePlayer for a file.
+// One try at a URI, made afresh each time: source ! parsebin into an Intake for a camera, and a
+// source with a FilePlayer for a file.
 //
 // The elements are in a bin outside the pipeline, with a bus of its own. So the pipeline's state
 // changes never race with ours, and it sees none of their errors, nor the URI in their messages.
@@ -10,6 +10,7 @@
 
 #include "gst/elements/base/element.hpp"
 #include "gst/elements/sources/urisrc/file_player.hpp"
+#include "gst/elements/sources/urisrc/outlet.hpp"
 #include "gst/elements/sources/urisrc/parts.hpp"
 #include "gst/elements/sources/urisrc/source_bytes.hpp"
 #include "gst/elements/sources/urisrc/watch.hpp"
@@ -18,17 +19,16 @@ namespace cudatensor::gst {
 
 class Connection {
  public:
-  /// Frames go to `inlet`, and failures to `watch`.
-  Connection(const Element& owner, const Address& address, Watch& watch, GstPad* inlet,
-             Decoding decoding);
+  /// A file's frames go to `outlet`, a camera's packets to `backlog`, and failures to `watch`.
+  Connection(const Element& owner, const Address& address, Watch& watch, Outlet& outlet,
+             Backlog& backlog, Decoding decoding);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
   /// Waits for the streaming threads.
   ~Connection();
 
-  /// `sampling` is for a file.
-  void play(const Ref<GstElement>& source, const Sampling& sampling);
+  void play(const Ref<GstElement>& source, const UriSourceSettings& settings);
 
  private:
   /// Has `Handle` called for each pad that `element` adds, unless the connection is closing.
@@ -42,26 +42,26 @@ class Connection {
   void play_file(const Ref<GstElement>& source, const Sampling& sampling);
   void add_parser();
   void link_source(GstPad* pad);
-  void link_decoder(GstPad* pad);
+  void link_stream(GstPad* pad);
   void require_video_beside(GstPad* other);
-  std::optional<guint> downstream_device() const;
   std::string why_no_video() const;
 
   void handle(GstMessage* message);
-  void supply_context(GstMessage* request) const;
   Failure failure_of(GstMessage* message) const;
-  bool is_trying_gpu() const { return is_on_gpu_ && !watch_.has_frames(); }
 
   const Element& owner_;
   const Address& address_;
   Watch& watch_;
-  GstPad* const inlet_;
+  Outlet& outlet_;
+  Backlog& backlog_;
+  GstPad* const inlet_ = outlet_.inlet();
   const Decoding decoding_;
   const Ref<GstElement> bin_ = make_element("bin");
+  std::optional<Intake> intake_;
   std::optional<SourceBytes> bytes_;
   std::optional<FilePlayer> player_;
   Ref<GstElement> parser_;
-  std::atomic<bool> is_on_gpu_ = false;
+  Ref<GstElement> first_;                           // What the source is linked to.
   std::atomic<const char*> undecodable_ = nullptr;  // A video stream's media type.
 
   std::mutex linking_;  // Held while elements are added, so that none starts in a closing bin.

@@ -6,6 +6,7 @@
 #include "gst/core/identity.hpp"
 #include "gst/elements/sources/urisrc/connection.hpp"
 #include "gst/media/decoder.hpp"
+#include "gst/media/footage.hpp"
 
 namespace cudatensor::gst {
 namespace {
@@ -83,6 +84,7 @@ void FilePlayer::step() try {
                                 .position = place->position,
                                 .time = g_get_real_time()});
   }
+  set_origin(frame->buffer.get(), {.footage = footage_, .footage_time = frame->time});
   position_ = frame->time;
   segment_.position = frame->time + (segment_.rate > 0 ? frame->duration.value_or(0) : 0);
   if (const GstFlowReturn flow = stream_.push(*std::move(frame)); flow != GST_FLOW_OK) finish(flow);
@@ -98,10 +100,11 @@ void FilePlayer::step() try {
 }
 
 void FilePlayer::open() {
-  reader_ = Reader::open(bytes_, {.path = address_.path(), .find_gpu = [this](const char* decoder) {
-                                    return find_gpu(decoder);
-                                  }});
+  reader_ =
+      Reader::open(bytes_, {.path = address_.is_http() ? address_.uri : address_.path(),
+                            .find_gpu = [this](const char* decoder) { return find_gpu(decoder); }});
   watch_.lift_timeout();
+  footage_ = footage_of_file(address_.path(), reader_->facts().origin);
   reader_ = sampled(std::move(reader_), sampling_);
   duration_ = reader_->facts().duration.value_or(-1);
   if (duration_ >= 0)
@@ -114,12 +117,8 @@ std::optional<GpuDecoding> FilePlayer::find_gpu(const char* decoder) {
   GST_CAT_INFO_OBJECT(owner_.category(), owner_.element(), "decoding with NVDEC");
   watch_.lift_timeout();
   compute_.start({.backend = Backend::cuda});
-  const Ref<GstCaps> in_cuda = in_cuda_memory(Ref(gst_caps_from_string(kVideoMedia)).get());
-  return GpuDecoding{
-      compute_.engine(), compute_.cuda_context(), pad_.get(),
-      gst_caps_is_empty(Ref(gst_pad_peer_query_caps(pad_.get(), in_cuda.get())).get())
-          ? GpuDecoding::Memory::host
-          : GpuDecoding::Memory::cuda};
+  return GpuDecoding{compute_.engine(), compute_.cuda_context(), pad_.get(),
+                     memory_for(pad_.get())};
 }
 
 void FilePlayer::finish(GstFlowReturn flow) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gst/elements/base/compute.hpp"
-#include "gst/elements/sources/urisrc/file_stream.hpp"
+#include "gst/elements/sources/urisrc/frame_stream.hpp"
 #include "gst/elements/sources/urisrc/parts.hpp"
 #include "gst/elements/sources/urisrc/playhead.hpp"
 #include "gst/elements/sources/urisrc/watch.hpp"
@@ -45,8 +45,9 @@ class FilePlayer {
   // Under the pad's stream lock.
   Compute compute_{owner_};
   std::unique_ptr<Reader> reader_;
+  std::shared_ptr<Footage> footage_;
   std::optional<Playhead> playhead_;
-  FileStream stream_{pad_.get()};
+  FrameStream stream_{pad_.get()};
   GstSegment segment_{};
   std::optional<GstSeekFlags> seek_;
   guint32 seqnum_ = gst_util_seqnum_next();

@@ -4,11 +4,12 @@
 
 namespace cudatensor::gst {
 
-Outlet::Outlet(const Element& owner, GstPad* pad, Watch& watch)
+Outlet::Outlet(const Element& owner, GstPad* pad, Watch& watch, Backlog& backlog)
     : owner_(owner),
       pad_(pad),
       inlet_(take_floating(gst_pad_new("inlet", GST_PAD_SINK))),
-      watch_(watch) {
+      watch_(watch),
+      backlog_(backlog) {
   gst_pad_set_element_private(inlet(), this);
   gst_pad_set_chain_function(inlet(), [](GstPad* own, GstObject*, GstBuffer* buffer) {
     return of(own).owner_.guard([&] { return of(own).push(Ref(buffer)); });
@@ -16,8 +17,8 @@ Outlet::Outlet(const Element& owner, GstPad* pad, Watch& watch)
   gst_pad_set_event_function(inlet(), [](GstPad* own, GstObject*, GstEvent* event) -> gboolean {
     return of(own).owner_.attempt([&] { return of(own).pass_downstream(Ref(event)); });
   });
-  gst_pad_set_query_function(inlet(), [](GstPad* own, GstObject*, GstQuery* query) {
-    return gst_pad_peer_query(of(own).pad_, query);
+  gst_pad_set_query_function(inlet(), [](GstPad* own, GstObject*, GstQuery* query) -> gboolean {
+    return of(own).answer_upstream(query);
   });
 
   gst_pad_set_element_private(pad_, this);
@@ -31,8 +32,8 @@ Outlet::Outlet(const Element& owner, GstPad* pad, Watch& watch)
 
 void Outlet::set_stream(const Address& address, GstClockTime latency) {
   const std::lock_guard lock(mutex_);
-  stream_ = std::make_shared<const Stream>(Stream{
-      address.name, address.is_camera(), address.is_camera() && !address.is_rtsp(), latency});
+  stream_ = std::make_shared<const Stream>(
+      Stream{address.name, address.is_camera(), address.is_rtsp(), latency});
 }
 
 std::shared_ptr<const Outlet::Stream> Outlet::stream() const {
@@ -44,7 +45,7 @@ void Outlet::update_latency() {
   Stream next = *stream();
   const GstClockTime known = next.latency;
   const Ref query(gst_query_new_latency());
-  if (next.is_stamped_here || !gst_pad_peer_query(inlet(), query.get())) return;
+  if (!next.is_rtsp || !gst_pad_peer_query(inlet(), query.get())) return;
   gst_query_parse_latency(query.get(), nullptr, &next.latency, nullptr);
   if (next.latency <= known) return;
   {
@@ -55,62 +56,32 @@ void Outlet::update_latency() {
 }
 
 GstFlowReturn Outlet::push(Ref<GstBuffer> frame) {
-  const std::optional<uint64_t> number = watch_.begin_frame();
-  if (!number) return GST_FLOW_FLUSHING;
-  const GstFlowReturn flow = stream()->is_camera ? push_from_camera(std::move(frame), *number == 0)
-                                                 : gst_pad_push(pad_, frame.release());
+  if (intake_ != nullptr) {
+    intake_->take(std::move(frame));
+    return GST_FLOW_OK;
+  }
+  if (!watch_.begin_frame()) return GST_FLOW_FLUSHING;
+  const GstFlowReturn flow = gst_pad_push(pad_, frame.release());
   watch_.end_frame();
   return flow;
 }
 
-GstFlowReturn Outlet::push_from_camera(Ref<GstBuffer> frame, bool is_first) {
-  GstBuffer* buffer = gst_buffer_make_writable(frame.release());
-  if (is_first) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
-  if (stream()->is_stamped_here) {
-    GST_BUFFER_PTS(buffer) = gst_element_get_current_running_time(owner_.element());
-    GST_BUFFER_DTS(buffer) = GST_CLOCK_TIME_NONE;
+bool Outlet::pass_downstream(Ref<GstEvent> event) {
+  if (intake_ != nullptr) {
+    intake_->follow(event.get());
+    return true;
   }
-  switch (const GstFlowReturn flow = gst_pad_push(pad_, buffer)) {
-    // A camera goes on while the application relinks or flushes what follows it.
-    case GST_FLOW_OK:
-    case GST_FLOW_NOT_LINKED:
-    case GST_FLOW_FLUSHING: return GST_FLOW_OK;
-    case GST_FLOW_NOT_NEGOTIATED:
-      watch_.fail({concat("downstream does not take ",
-                          to_string(Ref(gst_pad_get_current_caps(inlet())).get()))});
-      return flow;
-    // Downstream has had enough, or has posted an error. Another connection would not help.
-    default: watch_.ask(Watch::Wish::end); return flow;
-  }
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_SEGMENT_DONE) return end_segment(std::move(event));
+  return gst_pad_push_event(pad_, event.release());
 }
 
-bool Outlet::pass_downstream(Ref<GstEvent> event) {
-  const auto stream = this->stream();
-  switch (GST_EVENT_TYPE(event.get())) {
-    case GST_EVENT_EOS:
-      if (stream->is_camera) {
-        watch_.fail({"the stream ended"});
-        return true;
-      }
-      break;
-    case GST_EVENT_SEGMENT:
-      if (stream->is_stamped_here) {
-        GstSegment segment;
-        gst_segment_init(&segment, GST_FORMAT_TIME);
-        event = Ref(gst_event_new_segment(&segment));
-      }
-      break;
-    case GST_EVENT_GAP:
-    case GST_EVENT_FLUSH_START:
-    case GST_EVENT_FLUSH_STOP:
-      if (stream->is_camera) return true;
-      break;
-    case GST_EVENT_SEGMENT_DONE: return stream->is_camera || end_segment(std::move(event));
-    // The HTTP headers come as one of these, with the URI and the credentials.
-    case GST_EVENT_CUSTOM_DOWNSTREAM_STICKY: return true;
-    default: break;
-  }
-  return gst_pad_push_event(pad_, event.release());
+// A camera's elements give what they have, and the player makes that fit downstream.
+bool Outlet::answer_upstream(GstQuery* query) {
+  if (!stream()->is_camera) return gst_pad_peer_query(pad_, query);
+  if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS) return answer_caps(query, Ref(gst_caps_new_any()));
+  if (GST_QUERY_TYPE(query) != GST_QUERY_ACCEPT_CAPS) return false;
+  gst_query_set_accept_caps_result(query, TRUE);
+  return true;
 }
 
 // The message comes second, or the application's next seek could overtake the event.
@@ -130,7 +101,11 @@ bool Outlet::pass_upstream(Ref<GstEvent> event) {
   const auto stream = this->stream();
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_SEEK && stream->is_camera) return false;
-  if (type == GST_EVENT_QOS && stream->is_stamped_here) return true;
+  if ((type == GST_EVENT_QOS || type == GST_EVENT_RECONFIGURE) && stream->is_camera) return true;
+  if (GstClockTime latency = 0; type == GST_EVENT_LATENCY) {
+    gst_event_parse_latency(event.get(), &latency);
+    backlog_.set_slack(Watch::duration_of(latency - std::min(latency, stream->latency)));
+  }
   // Between connections nobody hears it, which must not fail the pipeline's latency.
   return gst_pad_push_event(inlet(), event.release()) || type == GST_EVENT_LATENCY;
 }

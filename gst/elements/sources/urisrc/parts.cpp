@@ -1,12 +1,15 @@
 #include "gst/elements/sources/urisrc/parts.hpp"
 
 #include <fcntl.h>
+#include <gio/gio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "gst/core/caps.hpp"
+#include "gst/elements/sources/urisrc/coding.hpp"
+#include "gst/media/decoder.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -27,7 +30,8 @@ void shorten(GstElement* source, const char* timeout, guint64 microseconds) {
 }
 
 void set_up_rtsp(GstElement* source, const UriSourceSettings& settings) {
-  g_object_set(source, "latency", settings.latency, "protocols", settings.protocols, nullptr);
+  g_object_set(source, "latency", settings.latency, "protocols", settings.protocols,
+               "add-reference-timestamp-meta", TRUE, nullptr);
   if (const guint64 stall = settings.stall_timeout / GST_USECOND; stall > 0) {
     // Where UDP is blocked, the change to TCP must come before the camera is given up.
     shorten(source, "timeout", stall / 2);
@@ -39,6 +43,17 @@ void set_up_rtsp(GstElement* source, const UriSourceSettings& settings) {
            0;
   };
   g_signal_connect(source, "select-stream", G_CALLBACK(is_video), nullptr);
+}
+
+void trust(GstElement* source, const std::string& file) {
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(source), "tls-database") == nullptr) return;
+  require(g_file_test(file.c_str(), G_FILE_TEST_IS_REGULAR), "tls-ca-file is ", file,
+          ", which is not a file");
+  g_autoptr(GError) error = nullptr;
+  g_autoptr(GTlsDatabase) anchors =
+      g_tls_file_database_new(std::filesystem::absolute(file).c_str(), &error);
+  if (anchors == nullptr) throw InvalidArgument(concat("cannot use ", file, ": ", error->message));
+  g_object_set(source, "tls-database", anchors, nullptr);
 }
 
 // filesrc would block on it where no stop could reach, and would open it twice. Null for a file.
@@ -71,21 +86,6 @@ std::vector<Factory> factories_for(GstElementFactoryListType type, const GstCaps
   return found;
 }
 
-bool gives_cuda_memory(const Factory& factory) {
-  const Ref caps(gst_caps_from_string(concat(kVideoMedia, '(', kCudaFeature, ')').c_str()));
-  return gst_element_factory_can_src_any_caps(factory.get(), caps.get()) &&
-         !gst_element_factory_can_src_all_caps(factory.get(), GST_CAPS_ANY);
-}
-
-// Upstream has a decoder for each GPU, such as nvh264device1dec.
-bool is_on(const Factory& decoder, guint device) {
-  const Ref<GstElement> made = make_element(GST_OBJECT_NAME(decoder.get()));
-  guint own = device;
-  if (g_object_class_find_property(G_OBJECT_GET_CLASS(made.get()), "cuda-device-id") != nullptr)
-    g_object_get(made.get(), "cuda-device-id", &own, nullptr);
-  return own == device;
-}
-
 bool converts(const Factory& parser) {
   return g_strrstr(gst_element_factory_get_metadata(parser.get(), GST_ELEMENT_METADATA_KLASS),
                    "Converter") != nullptr;
@@ -114,7 +114,8 @@ Ref<GstElement> make_source(const Address& address, const UriSourceSettings& set
     set_if_present(source, "user-pw", address.password);
   }
   if (address.is_rtsp()) set_up_rtsp(source.get(), settings);
-  if (address.is_http()) {
+  if (!settings.tls_ca_file.empty()) trust(source.get(), settings.tls_ca_file);
+  if (address.is_http() && address.is_camera()) {
     set_if_present(source, "is-live", "true");
     // Giving up and trying again are left to us.
     set_if_present(source, "timeout", "0");
@@ -125,45 +126,56 @@ Ref<GstElement> make_source(const Address& address, const UriSourceSettings& set
 
 int descriptors_for(const Address& address, const UriSourceSettings& settings) {
   // Each is one more than the peak on GStreamer 1.22.
-  if (!address.is_camera()) return 4;
-  return address.is_rtsp() && settings.protocols != GST_RTSP_LOWER_TRANS_TCP ? 16 : 5;
+  const int of_decoder = is_usable("nvh264dec") ? 3 : 0;
+  if (!address.is_camera()) return of_decoder + (address.path().empty() ? 8 : 4);
+  return of_decoder +
+         (address.is_rtsp() && settings.protocols != GST_RTSP_LOWER_TRANS_TCP ? 16 : 5);
 }
 
 std::string no_decoder_for(std::string_view media) {
   return concat("GStreamer has no decoder for ", media, "; install one");
 }
 
-DecoderChain make_decoder(const GstCaps* caps, Decoding decoding, std::optional<guint> device) {
+GpuDecoding::Memory memory_for(GstPad* pad) {
+  const Ref<GstCaps> in_cuda = in_cuda_memory(Ref(gst_caps_from_string(kVideoMedia)).get());
+  const bool takes_it = !gst_caps_is_empty(Ref(gst_pad_peer_query_caps(pad, in_cuda.get())).get());
+  return takes_it ? GpuDecoding::Memory::cuda : GpuDecoding::Memory::host;
+}
+
+Ref<GstElement> make_filter(const Ref<GstCaps>& caps) {
+  Ref<GstElement> filter = make_element("capsfilter");
+  g_object_set(filter.get(), "caps", caps.get(), nullptr);
+  return filter;
+}
+
+std::vector<Ref<GstElement>> make_converters(const GstCaps* caps) {
   const std::string media = gst_structure_get_name(gst_caps_get_structure(caps, 0));
   if (media == kVideoMedia) return {};
 
-  // A parser of our own repacks the stream as the decoder wants it.
-  DecoderChain decoder;
+  // A parser of our own repacks the stream, and makes each key frame whole by itself.
+  std::vector<Ref<GstElement>> chain;
   const Ref in_any_packing(gst_caps_copy_nth(caps, 0));
   const std::vector<Factory> parsers = factories_for(GST_ELEMENT_FACTORY_TYPE_PARSER, caps);
   if (const auto parser = std::ranges::find_if(parsers, converts); parser != parsers.end()) {
-    decoder.chain.push_back(make_element(GST_OBJECT_NAME(parser->get())));
+    set_if_present(chain.emplace_back(make_element(GST_OBJECT_NAME(parser->get()))),
+                   "config-interval", "-1");
     gst_structure_remove_fields(gst_caps_get_structure(in_any_packing.get(), 0), "stream-format",
                                 "alignment", nullptr);
   }
-
-  // Rules out the bins that decode an alpha stream too, which outrank the plain decoders.
-  gst_caps_set_simple(in_any_packing.get(), "codec-alpha", G_TYPE_BOOLEAN, FALSE, nullptr);
-
-  // By rank alone, 1.22 takes libav before NVDEC. JPEG stays on the CPU, which reads every kind.
-  std::vector<Factory> found =
-      factories_for(GST_ELEMENT_FACTORY_TYPE_DECODER, in_any_packing.get());
-  if (decoding == Decoding::cpu_only || media == "image/jpeg")
-    std::erase_if(found, gives_cuda_memory);
-  const auto on_cpu = std::stable_partition(found.begin(), found.end(), gives_cuda_memory);
-  const auto placed = std::find_if(found.begin(), on_cpu, [&](const Factory& factory) {
-    return !device || is_on(factory, *device);
-  });
-  if (placed != on_cpu) std::iter_swap(found.begin(), placed);
-  require(!found.empty(), no_decoder_for(media));
-  decoder.chain.push_back(make_element(GST_OBJECT_NAME(found.front().get())));
-  decoder.is_on_gpu = gives_cuda_memory(found.front());
-  return decoder;
+  Ref<GstCaps> wanted = Coding::packing_for(caps);
+  if (!wanted) {
+    // A decoder whose frames we could not read, as in another kind of GPU memory, is passed over.
+    wanted = Ref(gst_caps_from_string(kVideoMedia));
+    const std::vector<Factory> decoders =
+        factories_for(GST_ELEMENT_FACTORY_TYPE_DECODER, in_any_packing.get());
+    const auto decoder = std::ranges::find_if(decoders, [&](const Factory& factory) {
+      return gst_element_factory_can_src_any_caps(factory.get(), wanted.get());
+    });
+    require(decoder != decoders.end(), no_decoder_for(media));
+    chain.push_back(make_element(GST_OBJECT_NAME(decoder->get())));
+  }
+  chain.push_back(make_filter(wanted));
+  return chain;
 }
 
 }  // namespace cudatensor::gst

@@ -1,4 +1,4 @@
-// Which of GStreamer's elements read and decode a URI, and how they are set up.
+// Which of GStreamer's elements read a URI, and how they are set up.
 #pragma once
 
 #include <optional>
@@ -13,10 +13,8 @@ namespace cudatensor::gst {
 
 enum class Decoding { prefer_gpu, cpu_only };
 
-struct DecoderChain {
-  std::vector<Ref<GstElement>> chain;  ///< To be linked in this order. Empty for raw video.
-  bool is_on_gpu = false;
-};
+/// Where a GPU's frames go for whatever follows the pad.
+GpuDecoding::Memory memory_for(GstPad* pad);
 
 /// The text of that failure, for a type such as video/x-h264.
 std::string no_decoder_for(std::string_view media);
@@ -29,7 +27,10 @@ int descriptors_for(const Address& address, const UriSourceSettings& settings);
 Ref<GstElement> make_element(const char* factory);
 Ref<GstElement> make_source(const Address& address, const UriSourceSettings& settings);
 
-/// For a camera. Of several GPUs' decoders, it takes that of `device`.
-DecoderChain make_decoder(const GstCaps* caps, Decoding decoding, std::optional<guint> device);
+/// Lets only those caps through.
+Ref<GstElement> make_filter(const Ref<GstCaps>& caps);
+
+/// From a camera's stream to what an Intake takes, in the order in which they are to be linked.
+std::vector<Ref<GstElement>> make_converters(const GstCaps* caps);
 
 }  // namespace cudatensor::gst

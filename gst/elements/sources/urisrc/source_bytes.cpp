@@ -1,5 +1,8 @@
 #include "gst/elements/sources/urisrc/source_bytes.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 namespace cudatensor::gst {
 
 SourceBytes::SourceBytes(GstElement* source, Watch& watch)
@@ -29,10 +32,14 @@ bool SourceBytes::start(GstElement* bin) {
   if (!gst_pad_activate_mode(pad_.get(), can_pull ? GST_PAD_MODE_PULL : GST_PAD_MODE_PUSH, TRUE) ||
       gst_element_set_state(bin, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE)
     return false;
-  if (gint64 size = 0;
-      can_pull && gst_pad_peer_query_duration(pad_.get(), GST_FORMAT_BYTES, &size) && size >= 0)
-    size_ = size;
+  if (can_pull) find_size();
   return true;
+}
+
+void SourceBytes::find_size() {
+  if (gint64 size = 0; gst_pad_peer_query_duration(pad_.get(), GST_FORMAT_BYTES, &size) &&
+                       (size > 0 || GST_PAD_MODE(pad_.get()) == GST_PAD_MODE_PULL))
+    size_ = size;
 }
 
 void SourceBytes::interrupt() {
@@ -64,6 +71,8 @@ size_t SourceBytes::pull(int64_t offset, std::span<uint8_t> to) {
 
 size_t SourceBytes::take_pushed(int64_t offset, std::span<uint8_t> to) {
   std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return is_interrupted_ || has_ended_ || received_ > 0; });
+  if (download_) return read_download(offset, to, lock);
   require(offset >= dropped_, "it is a pipe, which cannot be read twice");
   wanted_ = offset + std::ssize(to);
   changed_.notify_all();
@@ -79,15 +88,39 @@ size_t SourceBytes::take_pushed(int64_t offset, std::span<uint8_t> to) {
   return count;
 }
 
-GstFlowReturn SourceBytes::receive(const Ref<GstBuffer>& buffer) {
+size_t SourceBytes::read_download(int64_t offset, std::span<uint8_t> to,
+                                  std::unique_lock<std::mutex>& lock) {
+  const int64_t end = std::min(size_.load(), offset + std::ssize(to));
+  changed_.wait(lock, [&] { return is_interrupted_ || has_ended_ || received_ >= end; });
+  if (is_interrupted_) throw Flushing();
+  const ssize_t count = pread(download_->descriptor(), to.data(), to.size(), offset);
+  if (count < 0)
+    throw FileError(concat("cannot read ", download_->name(), ": ", g_strerror(errno)));
+  return count;
+}
+
+GstFlowReturn SourceBytes::receive(const Ref<GstBuffer>& buffer) try {
   watch_.note_data();
-  std::vector<uint8_t> bytes(gst_buffer_get_size(buffer.get()));
+  std::string bytes(gst_buffer_get_size(buffer.get()), '\0');
   gst_buffer_extract(buffer.get(), 0, bytes.data(), bytes.size());
+  if (received_ == 0) find_size();
   std::unique_lock lock(mutex_);
+  if (size_ > 0 && !download_) {
+    std::string path = take_string(g_build_filename(g_get_tmp_dir(), "cudatensor-XXXXXX", nullptr));
+    download_.emplace(path, g_mkstemp_full(path.data(), O_RDWR | O_CLOEXEC, 0600));
+    unlink(path.c_str());
+  }
+  if (download_) download_->append(bytes);
+  received_ += std::ssize(bytes);
+  changed_.notify_all();
+  if (download_) return is_interrupted_ ? GST_FLOW_FLUSHING : GST_FLOW_OK;
   pushed_.insert(pushed_.end(), bytes.begin(), bytes.end());
   changed_.notify_all();
   changed_.wait(lock, [&] { return is_interrupted_ || dropped_ + std::ssize(pushed_) < wanted_; });
   return is_interrupted_ ? GST_FLOW_FLUSHING : GST_FLOW_OK;
+} catch (const FileError& error) {
+  watch_.fail({error.what()});
+  return GST_FLOW_FLUSHING;
 }
 
 }  // namespace cudatensor::gst

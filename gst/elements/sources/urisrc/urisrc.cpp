@@ -1,9 +1,11 @@
-// A thread of the element's own makes each connection, watches it, and takes it down.
+// A thread of the element's own makes each connection, watches it, and takes it down. For a camera
+// it also does the decoding.
 #include <thread>
 
 #include "gst/core/text.hpp"
 #include "gst/elements/base/events.hpp"
 #include "gst/elements/plugin.hpp"
+#include "gst/elements/sources/urisrc/camera_player.hpp"
 #include "gst/elements/sources/urisrc/connection.hpp"
 #include "gst/elements/sources/urisrc/descriptors.hpp"
 #include "gst/elements/sources/urisrc/outlet.hpp"
@@ -30,7 +32,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   }
 
   explicit UriSource(const Self& self)
-      : Element(self), pad_(make_pad("src")), outlet_(*this, pad_, watch_) {
+      : Element(self), pad_(make_pad("src")), outlet_(*this, pad_, watch_, backlog_) {
     GST_OBJECT_FLAG_SET(element(), GST_ELEMENT_FLAG_SOURCE);
     gst_element_add_pad(element(), pad_);
   }
@@ -85,7 +87,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   }
 
   void prepare() {
-    address_ = std::make_unique<Address>(given_->uri);
+    address_ = std::make_unique<Address>(given_->uri, given_->live);
     require(!address_->is_camera() || !given_->is_on(), address_->name,
             " is a camera, and only a file can be sampled; for fewer frames, set max-rate on a "
             "cudabatch");
@@ -108,17 +110,18 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
   }
 
   void run() {
+    CameraPlayer player(*this, pad_, watch_, backlog_);
     Wish wish{};
     while ((wish = watch_.next_wish()) == Wish::play) {
-      std::optional<Failure> failure = connect(Decoding::prefer_gpu);
-      if (failure && failure->blames_gpu) failure = connect(Decoding::cpu_only);
+      std::optional<Failure> failure = connect(player, Decoding::prefer_gpu);
+      if (failure && failure->blames_gpu) failure = connect(player, Decoding::cpu_only);
       if (failure) watch_.sleep(Watch::duration_of(given_->reconnect_interval));
     }
     if (wish == Wish::end) outlet_.end();
   }
 
   // Lasts as long as the connection does.
-  std::optional<Failure> connect(Decoding decoding) {
+  std::optional<Failure> connect(CameraPlayer& player, Decoding decoding) {
     GST_CAT_DEBUG_OBJECT(category(), element(), "opening %s", printable(address_->name).c_str());
     const bool may_stall = given_->stall_timeout > 0;
     watch_.begin_connection(
@@ -127,14 +130,17 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
     if (!address_->is_camera()) watch_.allow_for_start();  // It gets no second try.
     const Ref<GstElement> source = make_source(*address_, *given_);
     g_signal_emit_by_name(element(), "source-setup", source.get());
-    Connection connection(*this, *address_, watch_, outlet_.inlet(), decoding);
+    Connection connection(*this, *address_, watch_, outlet_, backlog_, decoding);
     connection.play(source, *given_);
 
-    const bool has_frames = watch_.wait_for_first_frame();
-    descriptors_->set_open(has_frames);
-    if (has_frames && address_->is_camera()) {
-      outlet_.update_latency();
-      announce(Status::connected);
+    if (address_->is_camera()) {
+      player.play(decoding, [&] {
+        descriptors_->set_open(true);
+        outlet_.update_latency();
+        announce(Status::connected);
+      });
+    } else {
+      descriptors_->set_open(watch_.wait_for_first_frame());
     }
     std::optional<Failure> failure = watch_.wait_for_end();
     descriptors_->set_open(false);
@@ -174,6 +180,7 @@ class UriSource final : public Element, public Configured<UriSourceSettings> {
 
   GstPad* const pad_;
   Watch watch_;
+  Backlog backlog_{watch_};
   Outlet outlet_;
 
   // Set before the thread starts.

@@ -93,6 +93,21 @@ bool Watch::wait_for_first_frame() {
   return connection_.frames > 0;
 }
 
+void Watch::wake() {
+  const std::lock_guard lock(mutex_);
+  has_news_ = true;
+  changed_.notify_all();
+}
+
+bool Watch::wait_for_news(Clock::time_point until) {
+  std::unique_lock lock(mutex_);
+  const auto is_due = [&] { return is_over() || has_news_; };
+  while (until == Clock::time_point::max() && !is_due()) wait_or_stall(lock);
+  if (!is_due() && until > Clock::now()) changed_.wait_until(lock, until, is_due);
+  has_news_ = false;
+  return !is_over();
+}
+
 std::optional<Failure> Watch::wait_for_end() {
   std::unique_lock lock(mutex_);
   while (!is_over()) wait_or_stall(lock);

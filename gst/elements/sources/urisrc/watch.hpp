@@ -45,6 +45,9 @@ class Watch {
   void fail(Failure failure);
   void note_data();
 
+  /// Ends a wait_for_news().
+  void wake();
+
   /// The next seconds do not count: loading plugins and starting a GPU's decoder take that long on
   /// a busy machine, and hold up the source's thread.
   void allow_for_start();
@@ -69,6 +72,9 @@ class Watch {
   /// False if the connection was over first.
   bool wait_for_first_frame();
 
+  /// False if the connection is over. It can stall only during a wait until the greatest time.
+  bool wait_for_news(Clock::time_point until);
+
   /// None if it was interrupted.
   std::optional<Failure> wait_for_end();
 
@@ -82,6 +88,7 @@ class Watch {
   std::condition_variable changed_;
   Wish wish_ = Wish::stop;
   bool interrupted_ = false;
+  bool has_news_ = false;
   struct {
     Clock::duration stall_timeout;
     Clock::time_point began;

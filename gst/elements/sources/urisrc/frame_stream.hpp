@@ -4,13 +4,16 @@
 
 namespace cudatensor::gst {
 
-/// Sends a file's frames through a pad, behind the events that describe them.
-class FileStream {
+/// Sends frames through a pad, behind the events that describe them.
+class FrameStream {
  public:
-  explicit FileStream(GstPad* pad) : pad_(pad) {}
+  explicit FrameStream(GstPad* pad) : pad_(pad) {}
 
   /// `segment` is in the reader's times, and `pts_offset` is added to all those that are sent.
   void begin(const GstSegment& segment, int64_t pts_offset, guint32 seqnum);
+
+  /// A flush may have swallowed them.
+  void repeat_events();
 
   /// Converts it if downstream does not take its format.
   GstFlowReturn push(Decoded frame);

@@ -1,4 +1,4 @@
-#include "gst/elements/sources/urisrc/file_stream.hpp"
+#include "gst/elements/sources/urisrc/frame_stream.hpp"
 
 #include "gst/core/caps.hpp"
 
@@ -23,14 +23,11 @@ void keep_colors(const GstCaps* from, GstCaps* to) {
 
 }  // namespace
 
-void FileStream::begin(const GstSegment& segment, int64_t pts_offset, guint32 seqnum) {
+void FrameStream::begin(const GstSegment& segment, int64_t pts_offset, guint32 seqnum) {
   segment_ = segment;
   pts_offset_ = pts_offset;
   seqnum_ = seqnum;
-  owes_segment_ = true;
-  // A flush may have swallowed the events before it.
-  given_ = {};
-  if (orientation_ != "rotate-0") orientation_.clear();
+  repeat_events();
 
   // A pause at the start may lie before PTS 0.
   const int64_t pause = std::max<int64_t>(-pts_offset - static_cast<int64_t>(segment.start), 0);
@@ -44,9 +41,17 @@ void FileStream::begin(const GstSegment& segment, int64_t pts_offset, guint32 se
   segment_.position = segment.rate > 0 ? segment_.start : segment_.stop;
 }
 
-GstFlowReturn FileStream::push(Decoded frame) {
+void FrameStream::repeat_events() {
+  owes_segment_ = true;
+  given_ = {};
+  if (orientation_ != "rotate-0") orientation_.clear();
+}
+
+GstFlowReturn FrameStream::push(Decoded frame) {
   send_start();
-  if (frame.caps.get() != given_.get() || gst_pad_check_reconfigure(pad_)) negotiate(frame.caps);
+  if (!given_ || !gst_caps_is_strictly_equal(frame.caps.get(), given_.get()) ||
+      gst_pad_check_reconfigure(pad_))
+    negotiate(frame.caps);
   const bool is_first = owes_segment_;
   send_segment();
   if (const char* turn = tag_of(frame.orientation); turn != std::exchange(orientation_, turn)) {
@@ -61,28 +66,28 @@ GstFlowReturn FileStream::push(Decoded frame) {
   return gst_pad_push(pad_, buffer);
 }
 
-void FileStream::end(GstEvent* event) {
+void FrameStream::end(GstEvent* event) {
   send_start();
   send_segment();
   gst_event_set_seqnum(event, seqnum_);
   gst_pad_push_event(pad_, event);
 }
 
-void FileStream::send_start() {
+void FrameStream::send_start() {
   if (!owes_segment_ || Ref(gst_pad_get_sticky_event(pad_, GST_EVENT_STREAM_START, 0))) return;
   GstEvent* start = gst_event_new_stream_start(concat("cudaurisrc-", g_random_int()).c_str());
   gst_event_set_group_id(start, gst_util_group_id_next());
   gst_pad_push_event(pad_, start);
 }
 
-void FileStream::send_segment() {
+void FrameStream::send_segment() {
   if (!std::exchange(owes_segment_, false)) return;
   GstEvent* event = gst_event_new_segment(&segment_);
   gst_event_set_seqnum(event, seqnum_);
   gst_pad_push_event(pad_, event);
 }
 
-void FileStream::negotiate(const Ref<GstCaps>& caps) {
+void FrameStream::negotiate(const Ref<GstCaps>& caps) {
   gst_pad_check_reconfigure(pad_);
   given_ = caps;
   converter_.reset();
@@ -108,7 +113,7 @@ void FileStream::negotiate(const Ref<GstCaps>& caps) {
     gst_pad_push_event(pad_, gst_event_new_caps(sent.get()));
 }
 
-Ref<GstBuffer> FileStream::converted(const Ref<GstBuffer>& buffer) const {
+Ref<GstBuffer> FrameStream::converted(const Ref<GstBuffer>& buffer) const {
   Ref result(gst_buffer_new_and_alloc(to_->info.size));
   gst_buffer_copy_into(result.get(), buffer.get(), GST_BUFFER_COPY_METADATA, 0, -1);
   GstVideoFrame from;
