@@ -6,7 +6,8 @@ test_deps = [
   cpp.find_library('rapidcheck'),
 ]
 
-# Tests spend their time in the library, and compile much faster so.
+# Tests spend their time in the library, and compile much faster so. Only those with a naive reference
+# gain anything from the optimiser.
 test_options = get_option('optimization') == '0' ? [] : ['optimization=1']
 
 test_support_dep = declare_dependency(
@@ -40,7 +41,7 @@ foreach name, suite : suites
   program = executable(name + '_test', suite['sources'],
     with_cuda and portable.length() > 0 ? compile_cuda.process(portable, extra_args: as_portable) : portable,
     dependencies: [test_support_dep, suite.get('dependencies', [])],
-    override_options: test_options,
+    override_options: name in lower_suites ? test_options : ['optimization=0'],
   )
   if name in lower_suites
     lower_programs += program
