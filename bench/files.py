@@ -105,9 +105,9 @@ def measure_pictures(launcher: Launcher, folder: Path, row: Row, backend: str) -
     make_pictures(folder, **row.parameters)
     files = sorted(folder.iterdir())
     expected = np.stack([imagenet(Image.open(file)) for file in files[::999]])
-    # Two levels, of which Pillow's rounding takes one.
+    # Pillow rounds, and filters the chroma twice, which shows at sharp edges between colours.
     error = np.abs(images_of(launcher, folder, backend, "shard=0/999") - expected)
-    is_right = np.quantile(error, 0.999) < 2 / 255 / 0.224
+    is_right = error.mean(axis=(1, 2, 3)).max() < 1 / 255 / 0.224
     steady, whole = seconds_of(launcher, ours(folder, backend), RUNS if backend == "cuda" else 1)
     result = Result(figures={"seconds": whole})
     result.add(OURS, 1e6 * steady / (len(files) - BATCH) if is_right else None)

@@ -24,6 +24,8 @@ __global__ void read(uint4* words, size_t count) {
   if (seen != 0) words->x = seen;
 }
 
+__global__ void nothing() {}
+
 void read_on_gpu(const Allocation& memory, const Stream& stream) {
   read<<<8 * stream.device().info().multiprocessors, 256, 0, stream.handle()>>>(
       static_cast<uint4*>(memory.data()), memory.size() / sizeof(uint4));
@@ -59,6 +61,11 @@ Timings time_on_gpu(const std::function<void()>& work, int runs, const Stream& s
     timings.call.push_back(on_host.count());
   }
   return timings;
+}
+
+void launch_nothing(const Stream& stream) {
+  nothing<<<1, 1, 0, stream.handle()>>>();
+  check_launch("nothing");
 }
 
 std::string cuda_version() {

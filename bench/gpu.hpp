@@ -18,6 +18,8 @@ struct Timings {
 /// Times `work`, which queues on `stream`, between events and with a cold L2.
 Timings time_on_gpu(const std::function<void()>& work, int runs, const Stream& stream);
 
+void launch_nothing(const Stream& stream);
+
 /// Such as "13.0".
 std::string cuda_version();
 

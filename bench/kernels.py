@@ -40,11 +40,16 @@ def describe_gpu(programs: Path) -> str:
 
 
 @cache
-def bandwidth(programs: Path, family: str, size: int) -> float:
-    """The bytes a microsecond of a "copy" on the GPU, or of an "upload" from pinned memory."""
+def time_of(programs: Path, family: str, size: int = 0) -> float:
+    """The microseconds of a "copy" on the GPU, an "upload" from pinned memory, or a "launch"."""
     command = ["--benchmark_format=json", f"{family},{family},bytes={size}"]
     (run,) = json.loads(output_of(programs / "kernel_bench", *command))["benchmarks"]
-    return size / float(run["real_time"])
+    return float(run["real_time"])
+
+
+def bandwidth(programs: Path, family: str, size: int) -> float:
+    """In bytes a microsecond."""
+    return size / time_of(programs, family, size)
 
 
 def run_program(
@@ -81,7 +86,7 @@ def add_python_peers(rows: list[Row], results: dict[str, Result]) -> str:
     script = Path(__file__).with_name("python_peers.py")
     report = json.loads(output_of("python3", script, stdin=wanted))
     if report is None or report["versions"]["CV-CUDA"] is None:
-        for resize in (row for row in rows if "frames" in row.parameters):
+        for resize in (row for row in rows if row.family.startswith(("letterbox", "antialias"))):
             results[resize.name].absent.append("CV-CUDA")
     if report is None:
         for row in rows:
@@ -98,7 +103,11 @@ def measure_on_gpu(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Resu
     read_and_written = 2 * bandwidth(programs, "copy", GIB)
     results = run_program(programs, rows, read_and_written)
     peers = add_python_peers(rows, results)
-    return f"{peers}; a copy moves {read_and_written / 1e3:,.0f} GB/s", results
+    launch = time_of(programs, "launch")
+    for result in results.values():
+        result.figures["launch_us"] = launch
+    limits = f"a copy moves {read_and_written / 1e3:,.0f} GB/s, and a launch takes {launch:.1f} µs"
+    return f"{peers}; {limits}", results
 
 
 def measure_alone(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:

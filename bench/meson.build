@@ -15,7 +15,7 @@ bench_host_sources = files(
 )
 bench_cuda_sources = files(
   'library_items.cu',
-  'library_products.cu',
+  'library_search.cu',
   'sort_cub.cu',
   'statistics_cub.cu',
 )
@@ -25,9 +25,6 @@ bench_gpu_dep = with_cuda ? declare_dependency(
   dependencies: cudart_dep,
 ) : []
 bench_deps = [cudatensor_dep, bench_gpu_dep, dependency('benchmark'), openmp_dep]
-if with_cuda
-  bench_deps += cpp.find_library('cublas', dirs: cuda_library_dirs)
-endif
 
 with_npp = with_cuda and cpp.has_header('npp.h', dependencies: cuda_headers_dep)
 foreach name : with_npp ? ['nppc', 'nppial', 'nppicc', 'nppidei', 'nppig'] : []

@@ -63,16 +63,10 @@ class Workload:
     on_cpu: bool = False
     analyzed: bool = False  # Ours gives float16, and also measures and ranks it.
     pageable: bool = False  # The source takes no pool from downstream.
-    max_queue: int = 2
-    depth: int = 1  # The frames of each stream in a batch.
 
     @property
     def peer_name(self) -> str:
         return "videoconvertscale" if self.on_cpu else "cudaconvertscale"
-
-    @property
-    def batch_size(self) -> int:
-        return self.streams * self.depth
 
     def clip(self) -> Path:
         whole = clip_in(self.folder)
@@ -107,6 +101,6 @@ class Workload:
         source = f'cudaurisrc uri="{self.clip()}"' if self.family == "decoded" else self.source()
         if self.streams == 1:
             return f"{source} ! {chain} ! {sink}"
-        batch = f"cudabatch name=b {on} batch-size={self.batch_size} max-queue={self.max_queue}"
+        batch = f"cudabatch name=b {on} batch-size={self.streams}"
         branches = " ".join(f"{source} ! b.sink_{i}" for i in range(self.streams))
         return f"{batch} ! {chain} ! {sink} {branches}"

@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 
 import chart
@@ -13,7 +14,7 @@ from rows import ROWS, Suite
 
 ROOT = Path(__file__).resolve().parent.parent
 CHART = "docs/speed.svg"
-HEADLINE_ROWS = ["R2", "P2", "L1"]
+HEADLINE_ROWS = ["L1", "D1", "R2"]
 
 
 class UnpublishableError(Exception):
@@ -40,21 +41,30 @@ def load_checked(paths: list[Path], is_partial: bool) -> Run:
     return run
 
 
+def leads_of_peers(run: Run) -> Iterator[str]:
+    for row in tables.measured_rows(run):
+        result = run.results[row.name]
+        if (speedup := result.speedup()) and round(1 / speedup, 2) > 1:
+            yield f"{row.name}, {row.work} ({result.best_peer()}, {1 / speedup:.2f} times)"
+
+
 def headline(run: Run) -> str:
-    resize, streams, live = (run.results[name] for name in HEADLINE_ROWS)
+    live, pictures, resize = (run.results[name] for name in HEADLINE_ROWS)
     peer = resize.best_peer()
     beside = f", and {resize.speedup():.1f} times as fast as {peer}, the best peer" if peer else ""
     points = [
-        f"32 frames of 2688×1520 NV12 become a 640² letterboxed float32 batch in"
-        f" {tables.number(resize.times[OURS])} µs: {resize.over_floor():.2f} times what it takes to"
-        f" move the bytes{beside}.",
-        f"A pipeline letterboxes {tables.rate(streams.times[OURS])} frames a second from 16 1080p"
-        f" streams on the card.",
         f"128 RTSP cameras of 1080p run through a detector, a tracker and zones with"
         f" {live.figures['dropped']:,} of"
         f" {live.figures['frames']:,} frames dropped, and a p99 delay of"
         f" {live.figures['p99_ms']:.0f} ms.",
+        f"A folder of JPEGs of 500×375 becomes a classifier's input at"
+        f" {tables.rate(pictures.times[OURS])} pictures a second.",
+        f"32 frames of 2688×1520 NV12 become a 640² letterboxed float32 batch in"
+        f" {tables.number(resize.times[OURS])} µs: {resize.over_floor():.2f} times what it takes to"
+        f" move the bytes{beside}.",
     ]
+    if leads := list(leads_of_peers(run)):
+        points.append(f"A peer is faster in {'; '.join(leads)}.")
     listed = (textwrap.fill(f"- {point}", 104, subsequent_indent="  ") for point in points)
     picture = f"![Our speed over that of the best peer, for each row]({CHART})"
     return "\n".join([f"On an {run.card()}:", "", *listed, "", picture])

@@ -64,6 +64,8 @@ const Family kNv12("letterbox_nv12", {{"ours", ours<formats::nv12>}, {"NPP", npp
 const Family kI420("letterbox_i420", {{"ours", ours<formats::i420>}});
 const Family kTenBit("letterbox_p010", {{"ours", ours<kP010>}});
 const Family kRgb("letterbox_rgb", {{"ours", ours<formats::rgb>}, {"NPP", npp_batch_resize}});
+const Family kClip("clip", {{"ours", ours<formats::nv12>}});
+const Family kRegions("regions", {{"ours", ours<formats::nv12>}});
 const Family kAntialias("antialias", {{"ours", ours<formats::planar_rgb>}});
 
 }  // namespace
@@ -75,7 +77,9 @@ ResizeProblem::ResizeProblem(Trial& trial, const PixelFormat& format) : stream_(
   const bool is_yuv = format.model == ColorModel::yuv;
   const bool is_packed = format.components[0].step == 3;
   image_size_ = {side, side};
-  options_.antialias = !is_yuv && !is_packed;
+  const int64_t regions = trial.parameter("regions", 0);
+  options_.fit.short_side = static_cast<int>(trial.parameter("short_side", 0));
+  options_.antialias = (!is_yuv && !is_packed) || regions > 0 || options_.fit.short_side > 0;
   options_.fit.keep_ratio = options_.fit.keep_center = !options_.antialias;
   options_.method = trial.parameter("cubic", 0) != 0 ? Method::bicubic : Method::bilinear;
   options_.pad_value = {114, 114, 114};
@@ -104,14 +108,24 @@ ResizeProblem::ResizeProblem(Trial& trial, const PixelFormat& format) : stream_(
     copy_bytes(planes_[i % kMaxPlanes].data(), planes_[i].data(), planes_[i].size(), stream_);
   }
 
+  // As in torch_peers.py. Region i is of frame i modulo their number.
+  for (int i = 0; i < regions; ++i) {
+    if (i >= count) frames_.push_back(frames_[i % count]);
+    const Size whole = frames_[i].picture.size;
+    const Size part{60 + i * 97 % 341, 60 + i * 211 % 341};
+    frames_[i].crop = Rect{i * 613 % (whole.width - part.width),
+                           i * 389 % (whole.height - part.height), part.width, part.height};
+  }
+
   const int bits = parameter("bits");
+  const int64_t slots = std::ssize(frames_);
   const DType dtype = bits == 8 ? DType::uint8 : bits == 16 ? DType::float16 : DType::float32;
   const auto [width, height] = image_size_;
-  output_ = Allocation(int64_t{count} * 3 * height * width * size_of(dtype), stream_);
+  output_ = Allocation(slots * 3 * height * width * size_of(dtype), stream_);
   zero_bytes(output_.data(), output_.size(), stream_);
   images_ = dtype == DType::uint8
-                ? AnyTensor(output_.data(), dtype, {count, height, width, 3}).permute({0, 3, 1, 2})
-                : AnyTensor(output_.data(), dtype, {count, 3, height, width});
+                ? AnyTensor(output_.data(), dtype, {slots, height, width, 3}).permute({0, 3, 1, 2})
+                : AnyTensor(output_.data(), dtype, {slots, 3, height, width});
 }
 
 void ResizeProblem::fill(int frame, bool smooth) {
@@ -138,15 +152,20 @@ void ResizeProblem::fill(int frame, bool smooth) {
 }
 
 int64_t ResizeProblem::floor_bytes() const {
-  const Picture& picture = frames_[0].picture;
-  const int height = frames_[0].orientation.transpose ? content().width : content().height;
-  int64_t input = 0;
-  for (int plane = 0; plane < kMaxPlanes; ++plane) {
-    const auto [row_bytes, rows] = plane_extent(picture.format, picture.size, plane);
-    input +=
-        row_bytes * (options_.antialias ? rows : rows_with_weight(rows, height, options_.method));
+  int64_t bytes = static_cast<int64_t>(output_.size());
+  for (const Frame& frame : frames_) {
+    const Placement placed = place(frame, image_size_, options_.fit);
+    const double shown = 1.0 * placed.content.width * placed.content.height / placed.scaled.width /
+                         placed.scaled.height;
+    const int height = frame.orientation.transpose ? placed.content.width : placed.content.height;
+    for (int plane = 0; plane < kMaxPlanes; ++plane) {
+      const auto [row_bytes, rows] = plane_extent(frame.picture.format, frame.area().size(), plane);
+      const int64_t read =
+          options_.antialias ? rows : rows_with_weight(rows, height, options_.method);
+      bytes += std::llround(shown * static_cast<double>(read * row_bytes));
+    }
   }
-  return input * std::ssize(frames_) + static_cast<int64_t>(output_.size());
+  return bytes;
 }
 
 bool ResizeProblem::is_within(double levels) const {
@@ -154,7 +173,7 @@ bool ResizeProblem::is_within(double levels) const {
   for (const int frame : checked_frames()) {
     const auto expected = test::reference_resize(
         samples_of(frames_[frame].picture, &host_planes_[frame * kMaxPlanes]),
-        {{}, frames_[frame].orientation}, image_size_, options_);
+        {frames_[frame].crop, frames_[frame].orientation}, image_size_, options_);
     std::vector<std::byte> bytes(output_.size() / frames_.size());
     copy_bytes(images_.slice(0, frame, frame + 1).data(), bytes.data(), bytes.size(), stream_);
     stream_.synchronize();

@@ -1,6 +1,7 @@
 // `frames` frames of `width` x `height` into images of `side` pixels square. Optional: `align`, of
 // which each stride is a multiple; `cubic`; `turned`, which transposes; `bare`, which cuts the
-// images down to the picture, so that they have no borders.
+// images down to the picture, so that they have no borders; `short_side`, as the property;
+// `regions`, which cuts that many out of the frames. The last two are antialiased.
 #pragma once
 
 #include <set>
@@ -25,7 +26,7 @@ class ResizeProblem {
   /// The input rows with a weight, and the output.
   int64_t floor_bytes() const;
 
-  /// Whether the first and the last image are within `levels` of the reference.
+  /// Whether an image of the first and of the last frame are within `levels` of the reference.
   bool is_within(double levels) const;
 
   /// For a peer with its own filter or rounding: runs `work` on a smooth picture, on which those
@@ -33,7 +34,9 @@ class ResizeProblem {
   bool is_roughly_right(const std::function<void()>& work);
 
  private:
-  std::set<int> checked_frames() const { return {0, static_cast<int>(frames_.size()) - 1}; }
+  std::set<int> checked_frames() const {
+    return {0, static_cast<int>(planes_.size()) / kMaxPlanes - 1};
+  }
   void fill(int frame, bool smooth);
 
   const Stream& stream_;

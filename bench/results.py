@@ -51,7 +51,9 @@ class Run:
 
     def has_ours(self, row: str) -> bool:
         result = self.results.get(row, Result())
-        return OURS not in result.wrong and (OURS in result.times or bool(result.figures))
+        return OURS not in result.wrong and (
+            OURS in result.times or bool(result.figures.keys() - {"launch_us"})
+        )
 
     def card(self) -> str:
         return self.conditions["kernels"].partition(",")[0]

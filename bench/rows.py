@@ -8,6 +8,7 @@ from targets import (
     Linear,
     Lossless,
     NearFloor,
+    NearLaunch,
     NearLimit,
     NearPeer,
     Prompt,
@@ -64,11 +65,6 @@ def resize(name: str, work: str, family: str, target: Target, **changes: int) ->
     return Row(name, work, family, parameters | changes, target)
 
 
-def matmul(name: str, bits: int) -> Row:
-    work = f"the product of two 4,096² float{bits} matrices"
-    return Row(name, work, "matmul", {"side": 4096, "bits": bits}, NearPeer(1.03, "cuBLAS"))
-
-
 def search(name: str, work: str, cosine: int) -> Row:
     parameters = {"queries": 32, "gallery": 1_000_000, "width": 512, "k": 5, "cosine": cosine}
     return Row(name, work, "search", parameters, Faster(1, "torch"))
@@ -99,7 +95,7 @@ KERNELS = [
     resize("R1", "32 × 1080p NV12 to a 640² letterbox, float32", NV12, NearFloor(1.25), **COMPILE),
     resize("R2", "the same from 2688×1520", NV12, NearFloor(1.25), **LARGER, **COMPILE),
     resize("R2h", "R2 in float16", NV12, NearFloor(1.25), bits=16, **LARGER),
-    resize("R3", "R1 with one frame", NV12, Faster(6, needs="NPP"), frames=1),
+    resize("R3", "R1 with one frame", NV12, NearLaunch(floors=1.25), frames=1),
     resize(
         "R4",
         "32 × 1080p RGB to a 640² letterbox, uint8 (NPP: no borders)",
@@ -107,12 +103,32 @@ KERNELS = [
         Faster(1.5, needs="NPP"),
         bits=8,
     ),
+    resize("R4b", "R4 from 2688×1520", "letterbox_rgb", Faster(1.5, needs="NPP"), bits=8, **LARGER),
     resize(
         "R5",
         "32 × 1080p planar RGB to 224², antialiased, float32",
         "antialias",
-        NearFloor(2),
+        NearFloor(1.5),
         side=224,
+    ),
+    resize(
+        "R6",
+        "256 regions of 60 to 400 pixels, from 32 × 1080p NV12, to 224², antialiased, float16",
+        "regions",
+        NearFloor(1.5),
+        side=224,
+        bits=16,
+        regions=256,
+    ),
+    resize(
+        "R7",
+        "32 × 1080p NV12 by `preset=clip`, float16",
+        "clip",
+        NearFloor(2.5),
+        side=224,
+        bits=16,
+        short_side=224,
+        cubic=1,
     ),
     sort("S1", 4, 40, Faster(1.2)),
     sort("S2", 65_536, 80, Faster(1.5)),
@@ -121,10 +137,10 @@ KERNELS = [
     sort("S5", 32, 8_400, Faster(2)),
     sort("S6", 8, 409_600, Faster(1.5)),
     sort("S7", 1, 2_073_600, Faster(1, "CUB")),
-    top_k("K1", 5, 32, 1_000, Faster(3)),
-    top_k("K2", 5, 4_096, 1_000, Faster(8)),
+    top_k("K1", 5, 32, 1_000, NearLaunch(microseconds=2)),
+    top_k("K2", 5, 4_096, 1_000, NearLaunch(floors=1.25)),
     top_k("K3", 300, 32, 8_400, Faster(4)),
-    top_k("K4", 300, 32, 672_000, Faster(5)),
+    top_k("K4", 300, 32, 672_000, NearFloor(1.5)),
     Row(
         "T1",
         "nine statistics of 32 × 3 × 640² (CUB: the sum alone)",
@@ -142,9 +158,6 @@ KERNELS = [
         {"width": 7680, "height": 4320},
         NearPeer(1.1, "by hand"),
     ),
-    matmul("M1", 16),
-    matmul("M2", 32),
-    matmul("M3", 64),
     search("M4", "top 5 of 32 queries among 1,000,000 × 512 float16, by dot product", cosine=0),
     search("M5", "the same by cosine (torch: the gallery normalised beforehand)", cosine=1),
 ]
@@ -158,15 +171,6 @@ PIPELINES = [
         Faster(1.2),
         streams=16,
         frames=5_000,
-    ),
-    pipeline(
-        "P2q",
-        "P2 with max-queue=32",
-        "on_card",
-        Faster(1.2),
-        streams=16,
-        frames=5_000,
-        max_queue=32,
     ),
     pipeline(
         "P3", "1 stream from system memory", "from_host", Faster(1.5), streams=1, frames=2_000
@@ -288,19 +292,10 @@ LIVE = Row(
 )
 
 GROWTH = [
-    Row(
-        name,
-        work,
-        family,
-        {"tenfold_streams": streams, "tenfold_depth": 160 // streams, "batches": batches},
-        Linear(),
-        Suite.GROWTH,
-    )
-    for name, work, family, streams, batches in [
-        ("G1", "P2, with statistics and top 5", "on_card", 16, 500),
-        ("G2", "P4, with statistics and top 5", "from_host", 16, 100),
-        ("G1s", "G1, with the larger batch from 160 streams", "on_card", 160, 500),
-        ("G2s", "G2, with the larger batch from 160 streams", "from_host", 160, 100),
+    Row(name, work, family, {"streams": 16, "frames": batches}, Linear(), Suite.GROWTH)
+    for name, work, family, batches in [
+        ("G1", "P2, with statistics and top 5", "on_card", 500),
+        ("G2", "P4, with statistics and top 5", "from_host", 100),
     ]
 ]
 

@@ -69,7 +69,7 @@ def columns(suite: Suite) -> tuple[str, Columns]:
                 "Most": figures("{most_ms:.1f}"),
             }
         case Suite.GROWTH:
-            return "Each pair is for a batch of 16, and of 160", {
+            return "Each pair is for 16 streams, and for 160", {
                 "µs a batch": figures("{time_us:,.0f} → {tenfold_time_us:,.0f}"),
                 "Device MiB": figures("{device_mib:,.0f} → {tenfold_device_mib:,.0f}"),
                 "Host MiB": figures("{host_mib:,.0f} → {tenfold_host_mib:,.0f}"),

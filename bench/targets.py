@@ -61,6 +61,27 @@ class NearFloor:
 
 
 @dataclass(frozen=True)
+class NearLaunch:
+    """For work so small that an empty kernel counts. The ratio is our time over the bound."""
+
+    floors: float = 0
+    microseconds: float = 0
+
+    def __str__(self) -> str:
+        more = f"{self.floors:g} × floor" if self.floors else f"{self.microseconds:g}"
+        return f"≤ launch + {more}"
+
+    def ratio(self, result: Result) -> float | None:
+        if OURS not in result.times or result.floor is None or "launch_us" not in result.figures:
+            return None
+        bound = result.figures["launch_us"] + self.floors * result.floor + self.microseconds
+        return result.times[OURS] / bound
+
+    def holds(self, ratio: float, _: Result) -> bool:
+        return ratio <= 1
+
+
+@dataclass(frozen=True)
 class NearLimit:
     """At least `share` of the rate at which frames can be supplied at all."""
 
@@ -165,7 +186,18 @@ class Linear:
         return ratio <= self.factor and result.figures["drift"] <= self.drift
 
 
-Target = Faster | NearPeer | NearFloor | NearLimit | Soon | Within | Prompt | Lossless | Linear
+Target = (
+    Faster
+    | NearPeer
+    | NearFloor
+    | NearLaunch
+    | NearLimit
+    | Soon
+    | Within
+    | Prompt
+    | Lossless
+    | Linear
+)
 
 
 def verdict(target: Target, result: Result) -> bool | None:

@@ -166,29 +166,19 @@ def footprint(programs: Path, load: Workload) -> tuple[str, dict[str, float]]:
     used = {place: [(now[place] - before[place]) / MIB for now in during] for place in before}
     totals = [sum(sample) for sample in zip(*used.values(), strict=True)]
     return launcher.version, {
-        "time_us": per_frame * load.batch_size,
+        "time_us": per_frame * load.streams,
         **{f"{place}_mib": max(samples) for place, samples in used.items()},
         "drift": max(totals) / max(totals[: len(totals) // 2 + 1]) - 1,
     }
 
 
 def measure_growth(programs: Path, rows: list[Row]) -> tuple[str, dict[str, Result]]:
-    """Each row as it is, and with as many batches of ten times the size."""
+    """Each row as it is, and with ten times the streams."""
     version, results = "", {}
     for row in rows:
-        streams, depth = row.parameters["tenfold_streams"], row.parameters["tenfold_depth"]
-        load = Workload(
-            row.family, streams * depth // 10, row.parameters["batches"], programs, analyzed=True
-        )
+        load = replace(workload(programs, row), analyzed=True)
         version, figures = footprint(programs, load)
-        larger = replace(
-            load,
-            streams=streams,
-            depth=depth,
-            frames=load.frames * depth,
-            max_queue=load.max_queue * depth,
-        )
-        _, tenfold = footprint(programs, larger)
+        _, tenfold = footprint(programs, replace(load, streams=10 * load.streams))
         figures |= {f"tenfold_{kind}": figure for kind, figure in tenfold.items()}
         results[row.name] = Result(figures=figures)
     return version, results

@@ -183,6 +183,25 @@ def antialias(frames: int, width: int, height: int, side: int, **options: int) -
     )
 
 
+def regions(
+    frames: int, width: int, height: int, side: int, regions: int, **_: int
+) -> Trial | None:
+    """The regions of resize.cpp, from frames that are already planar RGB in float16."""
+    if not importlib.util.find_spec("torchvision"):
+        return None
+    ops = importlib.import_module("torchvision.ops")
+    i = torch.arange(regions, device="cuda")
+    wide, tall = 60 + i * 97 % 341, 60 + i * 211 % 341
+    left, top = i * 613 % (width - wide), i * 389 % (height - tall)
+    boxes = torch.stack([i % frames, left, top, left + wide, top + tall], 1).half()
+    levels = torch.rand(frames, 3, 1, 1, device="cuda", dtype=torch.float16)
+    planes = levels.repeat(1, 1, height, width)
+    return Trial(
+        lambda: ops.roi_align(planes, boxes, side, aligned=True),
+        lambda found: bool((found[..., 8:-8, 8:-8] - levels[i % frames]).abs().max() < 0.01),
+    )
+
+
 def detect(batch: int, objects: int, is_batched: bool) -> Trial | None:
     """Decodes the head of detect.cpp, and suppresses image by image or all at once."""
     if not importlib.util.find_spec("torchvision"):
@@ -223,6 +242,7 @@ FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
     "letterbox_p010": {"torch": partial(letterbox_yuv, "p010")},
     "letterbox_rgb": {"torch": letterbox_rgb},
     "antialias": {"torch": antialias},
+    "regions": {"roi_align": regions},
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
     "detect": {

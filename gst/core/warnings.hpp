@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "gst/core/ref.hpp"
 #include "gst/core/text.hpp"
@@ -14,6 +15,21 @@ inline Ref<GstObject> pipeline_of(GstElement* element) {
   auto top = Ref<GstObject>::share(GST_OBJECT(element));
   while (Ref parent{gst_object_get_parent(top.get())}) top = parent;
   return top;
+}
+
+/// All that are in the pipeline of `element`, at any depth.
+inline std::vector<Ref<GstElement>> elements_beside(GstElement* element) {
+  const Ref<GstObject> pipeline = pipeline_of(element);
+  std::vector<Ref<GstElement>> found;
+  if (!GST_IS_BIN(pipeline.get())) return found;
+  const auto note = [](const GValue* item, gpointer list) noexcept {
+    static_cast<decltype(found)*>(list)->push_back(
+        Ref<GstElement>::share(GST_ELEMENT(g_value_get_object(item))));
+  };
+  GstIterator* all = gst_bin_iterate_recurse(GST_BIN(pipeline.get()));
+  while (gst_iterator_foreach(all, note, &found) == GST_ITERATOR_RESYNC) gst_iterator_resync(all);
+  gst_iterator_free(all);
+  return found;
 }
 
 /// True only the first time that any element of the pipeline asks about `topic`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -50,7 +51,7 @@ class JpegHardware {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Request*> waiting_;
-  std::vector<Lane> lanes_{static_cast<size_t>(getenv("CT_N") ? atoi(getenv("CT_N")) : 2)};
+  std::array<Lane, 2> lanes_;
 };
 
 }  // namespace cudatensor::gst

@@ -66,6 +66,8 @@ class Run {
       if (!frames->empty()) show_progress(frames->back().slot.frame + 1);
     }
     show_progress(total());
+    if (frames_ == 0 && left_out_.empty())
+      console_.say("no frame was chosen, so nothing is written, and earlier results stay");
     if (left_out_.empty()) return kAllDone;
     console_.say("left out all or part of ", left_out_.size(), " of ", total(), " files");
     return kSomeLeftOut;

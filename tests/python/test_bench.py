@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 GROWTH = {"time_us": 10, "device_mib": 10, "host_mib": 10, "drift": 0}
 FIGURES = {
     "host_us": 5,
+    "launch_us": 9,
     **{"seconds": 1, "up_seconds": 1, "cores": 1, "threads": 1, "descriptors": 1},
     **{"frames": 1000, "dropped": 0, "p50_ms": 4, "p99_ms": 8, "most_ms": 9},
     **GROWTH,
@@ -76,12 +77,13 @@ def test_one_run_reaches_the_tables_the_headline_and_the_chart(saved, copy):
 
 def test_a_miss_and_an_absent_peer_are_shown_as_they_are(saved, copy):
     saved["results"]["S1"]["times"]["CUB"] = 5
-    saved["results"]["R3"]["absent"] = ["NPP"]
+    saved["results"]["R4"]["absent"] = ["NPP"]
     saved["results"]["P6"]["figures"]["dropped"] = 1
     publish(copy, saved)
     assert line_of("S1", copy).endswith("| 0.50 | ≥ 1.2 × best | **no** |")
-    assert "NPP absent" in line_of("R3", copy) and line_of("R3", copy).endswith("| unknown |")
+    assert "NPP absent" in line_of("R4", copy) and line_of("R4", copy).endswith("| unknown |")
     assert "Missed: S1, P6." in pages(copy)[1]
+    assert "A peer is faster in S1, stable argsort of 4 × 40 (CUB, 2.00 times)." in pages(copy)[0]
 
 
 def test_a_later_file_replaces_its_rows(saved, copy):

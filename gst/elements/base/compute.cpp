@@ -19,20 +19,15 @@ bool suits(GstContext* context, int device_id) {
 // The GPU that our elements in the pipeline were given; -1 if that is none, or more than one. Sinks
 // open first, so an element cannot wait for the one that was given it to announce its context.
 int named_device(GstElement* element) {
-  const Ref<GstObject> pipeline = pipeline_of(element);
-  if (!GST_IS_BIN(pipeline.get())) return -1;
   std::set<int> ids;
-  const auto note = [](const GValue* item, gpointer data) noexcept {
-    auto* other = static_cast<GObject*>(g_value_get_object(item));
+  for (const Ref<GstElement>& each : elements_beside(element)) {
+    GObject* other = G_OBJECT(each.get());
     int id = -1;
     if (Settable::of(other) != nullptr &&
         g_object_class_find_property(G_OBJECT_GET_CLASS(other), "cuda-device-id") != nullptr)
       g_object_get(other, "cuda-device-id", &id, nullptr);
-    if (id >= 0) static_cast<std::set<int>*>(data)->insert(id);
-  };
-  GstIterator* all = gst_bin_iterate_recurse(GST_BIN(pipeline.get()));
-  while (gst_iterator_foreach(all, note, &ids) == GST_ITERATOR_RESYNC) gst_iterator_resync(all);
-  gst_iterator_free(all);
+    if (id >= 0) ids.insert(id);
+  }
   return ids.size() == 1 ? *ids.begin() : -1;
 }
 

@@ -16,7 +16,7 @@ import pytest
 from camera import Camera
 from filming import CODINGS, RATE, film, number_of, playing
 from networks import complaint, on
-from reading import needs_ffmpeg
+from reading import ffmpeg, needs_ffmpeg
 from support import launch
 
 from cudatensor import Pipeline
@@ -32,7 +32,7 @@ def frames_of(pipeline):
 
 
 @contextlib.contextmanager
-def website():
+def website(handler=None):
     """Serves the working directory on the loopback address, without ranges."""
 
     class Quiet(http.server.SimpleHTTPRequestHandler):
@@ -40,7 +40,7 @@ def website():
             pass
 
     with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Quiet, directory=os.getcwd())
+        ("127.0.0.1", 0), handler or functools.partial(Quiet, directory=os.getcwd())
     ) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
@@ -126,6 +126,59 @@ def test_a_url_that_is_not_live_is_read_as_a_file(name, sampling, numbers, backe
                 (n * 10**9 // RATE, n) for n in numbers
             ]
         assert "404" in complaint("cpu", f"cudaurisrc uri={site}/gone.mp4 live=false")
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.mpg"])
+def test_mpeg_2_loses_no_frame(name, backend):
+    """In a program stream, most packets have no PTS."""
+    ffmpeg(f"-i {film('in.mkv', 30)} -c:v mpeg2video -bf 2 {name}")
+    with (
+        website() as site,
+        Pipeline(
+            on(backend, f"cudaurisrc uri={site}/{name} reconnect-interval=1000000 ! {GRAY}")
+        ) as own,
+    ):
+        numbers = (number for _, number in frames_of(own))
+        # The first time, starting the GPU may cost frames.
+        next(number for number in numbers if number == 29)
+        assert list(itertools.islice(numbers, 30)) == list(range(30))
+
+
+def test_a_stream_catches_up_after_a_pause_in_the_network():
+    stream = Path(film("a.ts", 125, options="-muxrate 376k")).read_bytes()
+    piece = 376_000 // 8 // RATE
+    sent = {}
+
+    class Pausing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            start = time.monotonic()
+            with contextlib.suppress(OSError):
+                for i in range(len(stream) // piece + 1):
+                    time.sleep(
+                        max(start + (85 if 35 <= i < 85 else i) / RATE - time.monotonic(), 0)
+                    )
+                    sent.setdefault(i, time.monotonic())
+                    self.wfile.write(stream[i * piece :][:piece])
+
+    with (
+        website(Pausing) as site,
+        Pipeline(on("cpu", f"cudaurisrc uri={site}/a.ts ! {GRAY}")) as own,
+    ):
+        number = next(number for _, number in frames_of(own) if number >= 105)
+        assert max(sent) - number < 0.6 * 50
+
+
+def test_a_sink_that_shows_frames_later_is_not_slow():
+    with (
+        playing(film("a.mkv", 250)) as (uri, _),
+        Pipeline(
+            on("cpu", f"cudaurisrc uri={uri} protocols=tcp ! {GRAY} sync=true ts-offset=900000000")
+        ) as own,
+    ):
+        numbers = [number for _, number in itertools.islice(frames_of(own), 20)]
+    assert list(np.diff(numbers[5:])) == 14 * [1]
 
 
 def test_m6_a_cameras_decoder_prints_nothing(backend):

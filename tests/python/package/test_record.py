@@ -235,3 +235,55 @@ def test_only_events_from_before_it_count():
 )
 def test_a_mistake_is_named(line, words):
     assert words in complaint("cpu", f"{flat(0)} ! {line}")
+
+
+def recorded_by(line):
+    with Pipeline(on("cpu", line)) as pipeline:
+        return [
+            (e.event, os.path.basename(e.name or ""), e.frame, e.path) for e in recordings(pipeline)
+        ]
+
+
+def test_an_event_from_before_the_batch_finds_its_source():
+    film("dark.mkv", 40), film("lit.mkv", 40, [12])
+    assert recorded_by(
+        "cudabatch name=b ! cudarecord location=a.mp4 ! fakesink"
+        f" cudaurisrc uri=dark.mkv ! {FLASH} ! b.sink_0 cudaurisrc uri=lit.mkv ! {FLASH} ! b.sink_1"
+    ) == [("recorded", "lit.mkv", 12, "a.mp4")]
+
+
+@pytest.mark.parametrize("way", ["", "! queue ! identity sleep-time=2000"])
+def test_an_end_gets_the_last_frame(way):
+    film("a.mkv", 40)
+    line = f"cudaurisrc uri=a.mkv ! cudabatch {way} ! cudarecord events=ended location=a.jpg"
+    assert recorded_by(f"{line} ! fakesink") == [("recorded", "a.mkv", 39, "a.jpg")]
+    assert number_of(np.asarray(Image.open("a.jpg").convert("L"))) == 39
+
+
+def test_a_clip_holds_an_event_whose_frame_is_dropped():
+    film("a.mkv", 200, [50, 150])
+    line = recorder("events=closed location=a.mp4").replace("min=0.6", "min=0.6 drop=true")
+    saved = recorded_by(f"cudaurisrc uri=a.mkv ! {line} ! fakesink")
+    assert sorted(frame for _, _, frame, _ in saved) == [51, 151]
+    assert_holds("a.mp4", "a.mkv", 51 - 25, 51 + 29)
+
+
+def test_behind_a_mosaic_any_sources_event_gets_a_snapshot():
+    film("dark.mkv", 40), film("lit.mkv", 40, [12])
+    recorded_by(
+        f"cudabatch name=b ! {FLASH} ! cudaoverlay ! cudarecord location=a.jpg ! fakesink"
+        " cudaurisrc uri=dark.mkv ! b. cudaurisrc uri=lit.mkv ! b."
+    )
+    assert [path.name for path in Path().glob("*.jpg")] == ["a.jpg"]
+
+
+def test_the_frames_kept_for_snapshots_do_not_stop_a_folder():
+    os.mkdir("in")
+    clip = Path(film("a.mkv", 30)).read_bytes()
+    for number in range(20):
+        Path(f"in/{number}.mkv").write_bytes(clip)
+    line = "cudafilesrc location=in workers=4 max-memory=3310000 ! cudarecord location=a.jpg"
+    with Pipeline(on("cpu", f"{line} ! appsink")) as pipeline:
+        assert (
+            sum(len(batch.slots) for batch in iter(lambda: pipeline.pull(timeout=60), None)) == 600
+        )

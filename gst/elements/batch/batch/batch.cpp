@@ -16,6 +16,7 @@ struct BatchSettings : ComputeSettings {
   int batch_size = 0;
   uint64_t timeout = 33 * GST_MSECOND;
   int max_queue = 2;
+  bool max_queue_is_set = false;
   double max_rate = 0;
   uint64_t stall_timeout = 5 * GST_SECOND;
   double health_seconds = 0;
@@ -31,8 +32,10 @@ struct BatchSettings : ComputeSettings {
     table.in_nanoseconds();
     table.add(
         "max-queue", &S::max_queue,
-        "The frames that each source keeps while downstream is busy; a live one drops older ones");
+        "The frames that each source keeps while downstream is busy; a live one drops older ones. "
+        "While it is unset, very fast files keep more");
     table.range(1);
+    table.note_when_set(&S::max_queue_is_set);
     table.add("max-rate", &S::max_rate,
               "The most frames a second to take from each source (0: all)");
     table.range(0);
@@ -164,7 +167,7 @@ class Batch final : public ComputeElement, public Configured<BatchSettings> {
 
   void settings_changed(const Settings& before) override {
     const auto now = settings();
-    hub_.set_rules(now->max_queue, now->timeout, now->keep_open);
+    hub_.set_rules(now->max_queue, !now->max_queue_is_set, now->timeout, now->keep_open);
     stalls_.set_timeout(now->stall_timeout);
     if (now->health_seconds != before.health_seconds) {
       constexpr double kShortest = 0.01;

@@ -20,6 +20,7 @@ void BatchHub::start(int batch_size) {
   change([&] {
     state_ = {.is_started = true, .batch_size = batch_size};
     queue_.rules.batch_size = 1;
+    queue_.rules.fast_queue = 0;
     for (const auto& [id, source] : sources_) source->state = {};
   });
 }
@@ -31,8 +32,10 @@ void BatchHub::stop() {
   });
 }
 
-void BatchHub::set_rules(int max_queue, GstClockTime timeout, bool stays_open) {
+void BatchHub::set_rules(int max_queue, bool may_grow, GstClockTime timeout, bool stays_open) {
   change([&] {
+    may_grow_ = may_grow;
+    if (!may_grow) queue_.rules.fast_queue = 0;
     queue_.stays_open = stays_open;
     queue_.rules.max_queue = std::max(max_queue, 1);
     queue_.rules.timeout = timeout;
@@ -148,6 +151,7 @@ GstFlowReturn BatchHub::arrive_and_enqueue(Source& source, BatchQueue::Entry ent
   ++source.state.counts.received;
   // Among files, the time of arrival decides nothing.
   entry.arrival = queue_.is_live ? running_time() : 0;
+  entry.affordable /= std::max<size_t>(queue_.open_sources(), 1);
   return enqueue(lock, source, std::move(entry));
 }
 
@@ -220,6 +224,8 @@ std::optional<BatchHub::Step> BatchHub::next() {
   state_.has_ended = std::holds_alternative<BatchQueue::End>(step.next);
   queue_.downstream_is_busy = true;
   state_.busy_since = SteadyClock::now();
+  if (const auto* batch = std::get_if<BatchQueue::Batch>(&step.next); batch != nullptr && may_grow_)
+    follow_rate(batch->frames.size());
   if (std::exchange(state_.needs_segment, false)) {
     if (state_.batch_size == 0) state_.batch_size = std::max<int>(sources_.size(), 1);
     step.segment = {state_.batch_size, state_.stream_time};
@@ -228,6 +234,18 @@ std::optional<BatchHub::Step> BatchHub::next() {
   lock.unlock();
   for (const auto& source : needed) source->room.notify_one();
   return step;
+}
+
+// To wake a thread costs more than a small frame does, so each should sleep for a millisecond.
+void BatchHub::follow_rate(size_t frames) {
+  constexpr std::chrono::milliseconds kQueued(2), kInterval(4);
+  state_.frames_counted += frames;
+  const auto elapsed = state_.busy_since - state_.counting_since;
+  if (elapsed < kInterval) return;
+  state_.counting_since = state_.busy_since;
+  const size_t each =
+      std::exchange(state_.frames_counted, 0) / std::max<size_t>(queue_.open_sources(), 1);
+  queue_.rules.fast_queue = each * kQueued / elapsed;
 }
 
 void BatchHub::wait_for_sources(Lock& lock, GstClockTime until) {

@@ -45,7 +45,9 @@ class BatchHub {
   /// A `batch_size` of 0 becomes the number of sources when the first frame arrives.
   void start(int batch_size);
   void stop();
-  void set_rules(int max_queue, GstClockTime timeout, bool stays_open);
+
+  /// With `may_grow`, the queues of files grow longer while their frames leave very fast.
+  void set_rules(int max_queue, bool may_grow, GstClockTime timeout, bool stays_open);
   void set_clock(const RunningClock& running);
 
   /// Null if the pad's name holds no id, or one that is in use.
@@ -90,7 +92,7 @@ class BatchHub {
   GstFlowReturn enqueue(Source& source, BatchQueue::Entry entry);
 
   /// Both in one turn at the lock, for a file's later frames that take none of the element's
-  /// memory.
+  /// memory. The entry's `affordable` is for all sources together.
   GstFlowReturn arrive_and_enqueue(Source& source, BatchQueue::Entry entry);
 
   // The task.
@@ -143,6 +145,7 @@ class BatchHub {
   GstFlowReturn enqueue(Lock& lock, Source& source, BatchQueue::Entry&& entry);
   GstFlowReturn flow_for(const Source& source) const;
   bool may_go_on(const Source& source) const;
+  void follow_rate(size_t frames);
   void wait_out_burst(Lock& lock, Source& source, bool can_wait);
   void wait_until_needed(Lock& lock, Source& source);
   void wait_for_sources(Lock& lock, GstClockTime until);
@@ -152,12 +155,15 @@ class BatchHub {
   ClockWait task_wait_;
   std::map<int, std::shared_ptr<Source>> sources_;
   BatchQueue queue_;
+  bool may_grow_ = false;
   struct State {
     bool is_started = false;
     int batch_size = 0;
     size_t most_frames = 0;
     RunningClock running;
     SteadyClock::time_point busy_since;
+    SteadyClock::time_point counting_since;
+    size_t frames_counted = 0;
     GstFlowReturn flow = GST_FLOW_FLUSHING;  // What the sources are told.
     std::optional<guint32> flush;  // The sequence number of a flush that downstream is in.
     guint32 seek_seqnum = GST_SEQNUM_INVALID;

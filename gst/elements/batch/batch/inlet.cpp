@@ -58,6 +58,7 @@ GstFlowReturn BatchInlet::take(Ref<GstBuffer> buffer, double max_rate) {
     if (std::exchange(stream_.has_arrived, true) && is_file_ && max_rate == 0 &&
         can_stay(*entry.frame)) {
       parts_.compute.engine().map_ahead(*entry.frame);
+      entry.affordable = parts_.compute.engine().max_memory() / entry.frame->format->info.size;
       return parts_.hub.arrive_and_enqueue(*source_, std::move(entry));
     }
     if (const Origin* origin = find_origin(entry.frame->buffer.get());

@@ -76,9 +76,13 @@ size_t BatchQueue::frames_queued() const {
   return frames;
 }
 
+size_t BatchQueue::length_for(const Source& source) const {
+  return std::max(rules.max_queue, is_live ? 0 : std::min(rules.fast_queue, source.affordable));
+}
+
 bool BatchQueue::has_room(int id, bool source_is_live) const {
   const Source& source = sources_.at(id);
-  const size_t most = std::max(rules.max_queue, source.is_deep ? rules.batch_size : 0);
+  const size_t most = std::max(length_for(source), source.is_deep ? rules.batch_size : 0);
   if ((source_is_live ? source.frames() : source.entries.size()) < most) return true;
   // While a batch can still take them, frames are not in excess: or one source would never fill it.
   return is_live && !downstream_is_busy && frames_queued() < rules.batch_size;
@@ -86,10 +90,11 @@ bool BatchQueue::has_room(int id, bool source_is_live) const {
 
 BatchQueue::Need BatchQueue::need_of(int id) const {
   if (is_live) return has_room(id, false) ? Need::now : Need::none;
-  const size_t queued = sources_.at(id).entries.size();
+  const Source& source = sources_.at(id);
+  const size_t queued = source.entries.size();
   // A demuxer's one thread may have to pass this source to reach the one that is awaited.
-  if (queued <= (is_held_up ? rules.max_queue : 1)) return Need::now;
-  return queued <= rules.max_queue / 2 ? Need::soon : Need::none;
+  if (queued <= (is_held_up ? length_for(source) : 1)) return Need::now;
+  return queued <= length_for(source) / 2 ? Need::soon : Need::none;
 }
 
 bool BatchQueue::push(int id, Entry entry) {
@@ -100,6 +105,7 @@ bool BatchQueue::push(int id, Entry entry) {
   if (entry.frame) {
     entry.frame->slot.discont |= std::exchange(source.after_drop, false);
     source.has_sent = true;
+    source.affordable = entry.affordable;
   }
   source.entries.push_back(std::move(entry));
   ++pushes_;

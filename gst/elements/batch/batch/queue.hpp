@@ -23,6 +23,7 @@ class BatchQueue {
     size_t batch_size = 1;
     size_t max_queue = 2;
     GstClockTime timeout = 0;
+    size_t fast_queue = 0;  ///< Among files, what the rate calls for, if that is more.
   };
 
   struct Entry {
@@ -36,6 +37,7 @@ class BatchQueue {
     SharedText name;
     bool has_objects = false;
     bool can_wait = false;  ///< Its camera keeps the frames that come meanwhile.
+    size_t affordable = 0;  ///< How many such frames the queue of a fast file may grow to.
   };
 
   struct Batch {
@@ -126,6 +128,7 @@ class BatchQueue {
     std::pmr::deque<Entry> entries;
     GstClockTime next_time = 0;
     uint64_t served = 0;  // The higher, the more recently.
+    size_t affordable = 0;
     bool has_sent = false;
     bool after_drop = false;
     bool ended = false;
@@ -138,6 +141,7 @@ class BatchQueue {
     size_t frames() const;
   };
 
+  size_t length_for(const Source& source) const;
   std::optional<Farewell> pop_farewell();
   std::optional<Wait> fill_in_order();
   std::optional<Wait> fill_fairly(GstClockTime now);

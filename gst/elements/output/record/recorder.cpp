@@ -7,6 +7,7 @@
 #include "gst/elements/base/filter.hpp"
 #include "gst/elements/base/model_queries.hpp"
 #include "gst/elements/output/record/archive.hpp"
+#include "gst/elements/output/record/route.hpp"
 #include "gst/elements/plugin.hpp"
 
 namespace cudatensor::gst {
@@ -48,27 +49,6 @@ struct RecordSettings : ComputeSettings {
   }
 };
 
-// Whether what leaves `pad` reaches `element`.
-bool leads_to(GstPad* pad, GstElement* element);
-
-bool leads_to(GstElement* from, GstElement* element) {
-  const auto goes_on = [](GstElement*, GstPad* pad, gpointer to) -> gboolean {
-    return !leads_to(pad, GST_ELEMENT(to));
-  };
-  return from->numsrcpads > 0 && !gst_element_foreach_src_pad(from, goes_on, element);
-}
-
-bool leads_to(GstPad* pad, GstElement* element) {
-  const Ref peer(gst_pad_get_peer(pad));
-  if (!peer) return false;
-  if (GST_IS_PROXY_PAD(peer.get())) {
-    const Ref beyond(GST_PAD(gst_proxy_pad_get_internal(GST_PROXY_PAD(peer.get()))));
-    return beyond && leads_to(beyond.get(), element);
-  }
-  const Ref next(gst_pad_get_parent_element(peer.get()));
-  return next && (next.get() == element || leads_to(next.get(), element));
-}
-
 class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
  public:
   static constexpr Description kDescription{"cudarecord", "GstCudaRecord", "Event recorder",
@@ -94,6 +74,7 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
       is_running_ = false;
       waiting_.clear();
       sources_.clear();
+      last_to_leave_.reset();
     });
     archive_.reset();
     ComputeFilter::stop();
@@ -103,8 +84,9 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
   /// An event whose frame is still to come.
   struct Heard {
     std::string kind;
-    int source;
+    std::optional<int> source;  // None: whichever comes.
     std::optional<int64_t> frame;
+    std::optional<int64_t> pts;
   };
 
   struct Source {
@@ -128,23 +110,45 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
 
   void hear(GstElement* sender, const GstStructure* fields) {
     Heard heard{gst_structure_get_string(fields, "event")};
+    int id = 0;
     if (std::ranges::count(split_list(settings()->events), heard.kind) == 0 ||
-        !gst_structure_get_int(fields, "source", &heard.source) || !leads_to(sender, element()))
+        !gst_structure_get_int(fields, "source", &id))
       return;
-    if (gint64 frame = 0; gst_structure_get_int64(fields, "frame", &frame)) heard.frame = frame;
+    const std::optional<Route> route = find_route(sender, element());
+    if (!route) return;
+    // A source tells the id of its pad on a cudabatch, which may come after us.
+    if (!route->ends_in_mosaic && (route->batch_id || sender->numsinkpads > 0))
+      heard.source = route->batch_id.value_or(id);
+    if (gint64 number = 0; !route->ends_in_mosaic) {
+      if (gst_structure_get_int64(fields, "frame", &number)) heard.frame = number;
+      if (gst_structure_get_int64(fields, "pts", &number)) heard.pts = number;
+      if (heard.kind == "ended") heard.frame = INT64_MAX;
+    }
     settle([&] {
-      if (!is_running_) return;
-      // No frame follows these, so they get the last one.
-      if (heard.kind == "stalled" || heard.kind == "disconnected" || heard.kind == "ended") {
-        if (const auto source = sources_.find(heard.source); source != sources_.end())
-          record(source->second, heard.kind);
-        return;
-      }
+      if (!is_running_ || record_at_once(heard)) return;
       // Those of a source that goes down another branch would wait for ever.
       constexpr size_t kMostWaiting = 4096;
       if (waiting_.size() == kMostWaiting) waiting_.pop_front();
       waiting_.push_back(std::move(heard));
     });
+  }
+
+  // Those that no frame may follow.
+  bool record_at_once(const Heard& heard) {
+    if (heard.kind == "ended" && last_to_leave_ && last_to_leave_->latest.source == heard.source) {
+      record(*last_to_leave_, heard);
+      end_clip(*last_to_leave_);
+      last_to_leave_.reset();
+      return true;
+    }
+    const bool is_outage = heard.kind == "stalled" || heard.kind == "disconnected";
+    const auto found = heard.source ? sources_.find(*heard.source) : sources_.begin();
+    if (found == sources_.end()) return is_outage;
+    const std::optional<int64_t> pts = found->second.latest.pts;
+    const bool closes_clip = heard.kind == "closed" && settings()->makes_clips() && pts &&
+                             heard.pts >= pts && heard.pts < *pts + 10 * int64_t{GST_SECOND};
+    if (is_outage || closes_clip) record(found->second, heard);
+    return is_outage || closes_clip;
   }
 
   GstFlowReturn process(Input& input) override {
@@ -155,8 +159,8 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
         "a snapshot needs the frames, and only a tensor has come; set output=attach on cudaresize");
     const auto lacks_footage = [](const Slot& slot) { return !slot.footage; };
     require(!makes_clips || (slots && std::ranges::none_of(*slots, lacks_footage)),
-            "a clip is its source's own coded stream, which only cudaurisrc keeps; use that, or "
-            "let location end in .jpg");
+            "a clip is its source's own coded stream, which only cudaurisrc keeps; use that, with "
+            "no mosaic on the way, or let location end in .jpg");
     settle([&] {
       for (size_t i = 0; i < slots->size(); ++i) {
         const Slot& slot = (*slots)[i];
@@ -167,7 +171,8 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
                              slot.footage_time > source.latest.footage_time - int64_t{GST_SECOND};
         if (!goes_on) end_clip(source);
         source.latest = slot;
-        if (!makes_clips) source.frame = input.frames()[i];
+        // The frame's share of its source's max-memory must come free, or the source waits for us.
+        if (!makes_clips) source.frame.emplace(input.frames()[i]).claim.reset();
         record_waiting(source, slot.frame);
       }
     });
@@ -177,22 +182,29 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
   // An event whose own frame has been dropped on the way gets the next.
   void record_waiting(Source& source, int64_t up_to_frame) {
     std::erase_if(waiting_, [&](const Heard& heard) {
-      const bool is_due = heard.source == source.latest.source && heard.frame <= up_to_frame;
-      if (is_due) record(source, heard.kind);
+      const bool is_due =
+          (!heard.source || heard.source == source.latest.source) && heard.frame <= up_to_frame;
+      if (is_due) record(source, heard);
       return is_due;
     });
   }
 
-  void record(Source& source, const std::string& kind) {
+  void record(Source& source, const Heard& heard) {
     const auto given = settings();
-    const Slot& slot = source.latest;
+    Slot slot = source.latest;
+    if (!source.frame && heard.pts && slot.pts && heard.frame && heard.frame != slot.frame) {
+      const int64_t later = *heard.pts - *std::exchange(slot.pts, heard.pts);
+      slot.frame = *heard.frame;
+      slot.time += later / 1000;
+      slot.footage_time += later;
+    }
     const int64_t until = slot.footage_time + std::llround(1e9 * given->after_seconds);
     source.clip_until = until;
     if (source.clip && archive_->extend(*source.clip, until)) return;
 
     const auto entry = std::make_shared<Archive::Entry>();
     entry->about = SourceEvent::about_frame("", slot);
-    entry->about.path = fill_in(given->location, slot, kind);
+    entry->about.path = fill_in(given->location, slot, heard.kind);
     const Size size = source.frame ? source.frame->visible.size() : Size{};
     if (!archive_->has_room(size_t{3} * size.width * size.height)) {
       entry->about.reason = "the disk is too slow, and the files that wait for it fill max-memory";
@@ -221,10 +233,13 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
     const std::optional<int> left = parse_source_left(event.get());
     if (left || type == GST_EVENT_EOS || type == GST_EVENT_FLUSH_STOP) {
       settle([&] {
+        if (type == GST_EVENT_FLUSH_STOP) waiting_.clear();
         for (auto& [id, source] : sources_) {
           if (left && id != left) continue;
           record_waiting(source, INT64_MAX);
           end_clip(source);
+          if (left && settings()->events.find("ended") != std::string::npos)
+            last_to_leave_ = source;
         }
         std::erase_if(sources_, [&](const auto& item) { return !left || item.first == left; });
       });
@@ -248,6 +263,7 @@ class Recorder final : public ComputeFilter, public Configured<RecordSettings> {
   bool is_running_ = false;
   std::deque<Heard> waiting_;
   std::map<int, Source> sources_;
+  std::optional<Source> last_to_leave_;  // Its `ended` comes just after it has left.
   std::vector<SourceEvent> refused_;
 };
 

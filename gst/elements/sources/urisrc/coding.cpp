@@ -23,12 +23,9 @@ constexpr Codec kCodecs[] = {
     {AV_CODEC_ID_MPEG4, "video/mpeg,mpegversion=4,systemstream=false", ""},
 };
 
-const Codec* codec_of(const GstCaps* caps) {
-  for (const Codec& codec : kCodecs) {
-    if (gst_caps_can_intersect(caps, Ref(gst_caps_from_string(codec.caps)).get()))
-      return avcodec_find_decoder(codec.id) != nullptr ? &codec : nullptr;
-  }
-  return nullptr;
+bool may_be(const GstCaps* caps, const Codec& codec) {
+  return gst_caps_can_intersect(caps, Ref(gst_caps_from_string(codec.caps)).get()) &&
+         avcodec_find_decoder(codec.id) != nullptr;
 }
 
 // Near enough to tell whether a GPU may take it.
@@ -44,18 +41,21 @@ AVPixelFormat pixels_of(const GstStructure* fields) {
 }  // namespace
 
 Ref<GstCaps> Coding::packing_for(const GstCaps* caps) {
-  const Codec* codec = codec_of(caps);
-  return Ref(codec != nullptr
-                 ? gst_caps_from_string((std::string(codec->caps) + codec->packing).c_str())
-                 : nullptr);
+  // Early caps may leave the version of MPEG open.
+  std::string packings;
+  for (const Codec& codec : kCodecs) {
+    if (may_be(caps, codec)) packings += concat(codec.caps, codec.packing, ';');
+  }
+  return Ref(packings.empty() ? nullptr : gst_caps_from_string(packings.c_str()));
 }
 
 Coding::Coding(Ref<GstCaps> given) : caps(std::move(given)), kind(to_string(caps.get())) {
   const GstStructure* fields = gst_caps_get_structure(caps.get(), 0);
   gst_structure_get_fraction(fields, "framerate", &rate.num, &rate.den);
   gst_structure_get_fraction(fields, "pixel-aspect-ratio", &aspect.num, &aspect.den);
-  const Codec* codec = codec_of(caps.get());
-  if (codec == nullptr) return;
+  const Codec* codec =
+      std::ranges::find_if(kCodecs, [&](const Codec& each) { return may_be(caps.get(), each); });
+  if (codec == std::end(kCodecs)) return;
 
   parameters = av::own(avcodec_parameters_alloc());
   AVCodecParameters& own = *parameters;

@@ -96,7 +96,7 @@ void Connection::add_parser() {
     if (factory != nullptr &&
         gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER) &&
         !g_str_equal(GST_OBJECT_NAME(factory), "multipartdemux"))
-      self->intake_->note_container();
+      self->intake_->note_container(g_str_has_prefix(GST_OBJECT_NAME(factory), "hls"));
   };
   g_signal_connect(parser_.get(), "element-added", G_CALLBACK(note_container), this);
 }

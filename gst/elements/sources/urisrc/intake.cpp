@@ -104,20 +104,27 @@ int64_t Intake::set_times(GstBuffer* buffer, Backlog::Unit& unit) {
   const GstClockTime running = gst_element_get_current_running_time(GST_PAD_PARENT(output_));
   const int64_t now =
       GST_CLOCK_TIME_IS_VALID(running) ? static_cast<int64_t>(running) : last_time_ + 1;
-  const bool has_pts =
-      GST_BUFFER_PTS(buffer) < G_MAXINT64 / 4 && segment_.format == GST_FORMAT_TIME;
+  const auto if_usable = [&](GstClockTime time) {
+    const bool is_usable = time < G_MAXINT64 / 4 && segment_.format == GST_FORMAT_TIME;
+    return is_usable ? std::optional<int64_t>(time) : std::nullopt;
+  };
+  const bool has_pts = if_usable(GST_BUFFER_PTS(buffer)).has_value();
   const bool is_paced = has_container_ && address_.is_http();
   Timeline::Times times{now, now};
   if (has_pts && address_.is_rtsp()) {
     const GstClockTime own =
         gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));
     if (GST_CLOCK_TIME_IS_VALID(own)) times.shown = static_cast<int64_t>(own);
-  } else if (has_pts && has_container_) {
-    const GstClockTime dts = std::min(GST_BUFFER_DTS(buffer), GST_BUFFER_PTS(buffer));
-    times = timeline_.place(static_cast<int64_t>(GST_BUFFER_PTS(buffer)), static_cast<int64_t>(dts),
-                            now, is_paced);
-  } else if (address_.is_rtsp() || has_container_) {
+  } else if (address_.is_rtsp()) {
     times.shown = last_time_;
+  } else if (has_container_) {
+    using Pace = Timeline::Pace;
+    times =
+        timeline_.place(if_usable(GST_BUFFER_PTS(buffer)),
+                        if_usable(std::min(GST_BUFFER_DTS(buffer), GST_BUFFER_PTS(buffer))), now,
+                        !is_paced       ? Pace::none
+                        : has_playlist_ ? Pace::playlist
+                                        : Pace::stream);
   }
   // A frame finds its packet again by this.
   last_time_ = times.shown + (times.shown == last_time_ ? 1 : 0);

@@ -20,7 +20,10 @@ class Intake {
   ~Intake();
 
   /// A container gives the packets their times.
-  void note_container() { has_container_ = true; }
+  void note_container(bool is_playlist) {
+    has_container_ = true;
+    if (is_playlist) has_playlist_ = true;
+  }
 
   void follow(GstEvent* event);
   void take(Ref<GstBuffer> buffer);
@@ -33,6 +36,7 @@ class Intake {
   const Address& address_;
   Backlog& backlog_;
   std::atomic<bool> has_container_ = false;
+  std::atomic<bool> has_playlist_ = false;
 
   std::shared_ptr<const Coding> coding_;
   std::shared_ptr<Ring> ring_;

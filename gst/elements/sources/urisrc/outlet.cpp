@@ -1,8 +1,24 @@
 #include "gst/elements/sources/urisrc/outlet.hpp"
 
+#include <gst/base/gstbasesink.h>
+
+#include "gst/core/warnings.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
+namespace {
+
+// How much later than their time any of the pipeline's sinks shows frames.
+GstClockTime longest_offset_beside(GstElement* element) {
+  GstClockTimeDiff longest = 0;
+  for (const Ref<GstElement>& other : elements_beside(element)) {
+    if (GST_IS_BASE_SINK(other.get()))
+      longest = std::max(longest, gst_base_sink_get_ts_offset(GST_BASE_SINK(other.get())));
+  }
+  return longest;
+}
+
+}  // namespace
 
 Outlet::Outlet(const Element& owner, GstPad* pad, Watch& watch, Backlog& backlog)
     : owner_(owner),
@@ -104,7 +120,8 @@ bool Outlet::pass_upstream(Ref<GstEvent> event) {
   if ((type == GST_EVENT_QOS || type == GST_EVENT_RECONFIGURE) && stream->is_camera) return true;
   if (GstClockTime latency = 0; type == GST_EVENT_LATENCY) {
     gst_event_parse_latency(event.get(), &latency);
-    backlog_.set_slack(Watch::duration_of(latency - std::min(latency, stream->latency)));
+    backlog_.set_slack(Watch::duration_of(latency - std::min(latency, stream->latency) +
+                                          longest_offset_beside(GST_PAD_PARENT(pad_))));
   }
   // Between connections nobody hears it, which must not fail the pipeline's latency.
   return gst_pad_push_event(inlet(), event.release()) || type == GST_EVENT_LATENCY;

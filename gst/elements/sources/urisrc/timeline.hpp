@@ -16,12 +16,18 @@ class Timeline {
     int64_t shown;
   };
 
-  /// With `is_paced`, packets that come early wait for their turn, and late ones move the others.
-  Times place(int64_t pts, int64_t dts, int64_t now, bool is_paced) {
-    constexpr int64_t kSecond = GST_SECOND;
+  /// A paced stream's packets wait for their turn if they come early. A playlist's also move the
+  /// others if they come late.
+  enum class Pace { none, stream, playlist };
+
+  /// With no `dts`, it follows the packet before it.
+  Times place(std::optional<int64_t> pts, std::optional<int64_t> given_dts, int64_t now,
+              Pace pace) {
+    const bool is_paced = pace != Pace::none;
+    const int64_t dts = given_dts.value_or(last_.value_or(0));
     const bool is_a_break = !last_ || dts < *last_ - kSecond || dts > *last_ + 10 * kSecond;
     if (is_a_break) offset_ = std::max(now, last_ ? *last_ + offset_ + kSecond / 25 : 0) - dts;
-    if (is_paced && dts + offset_ < now - kSecond / 4) offset_ = now - dts;
+    if (is_paced && given_dts) follow_delay(now - dts - offset_, now, pace);
     // A camera whose clock is fast must not leave us ever further behind.
     if (is_paced && !is_a_break && (dts - first_) / (60 * kSecond) > minutes_) {
       offset_ -= kSecond / 100;
@@ -30,10 +36,30 @@ class Timeline {
     if (is_a_break) std::tie(first_, minutes_) = std::pair(dts, 0);
     last_ = dts;
     constexpr int64_t kDecoding = kSecond / 25;
-    return {is_paced ? dts + offset_ : now, pts + offset_ + kDecoding};
+    return {is_paced ? dts + offset_ : now,
+            pts.value_or(dts + ++untimed_ % 1000) + offset_ + kDecoding};
   }
 
  private:
+  static constexpr int64_t kSecond = GST_SECOND;
+
+  // After a pause in the network a stream catches up, and then must not stay behind.
+  void follow_delay(int64_t delay, int64_t now, Pace pace) {
+    if (delay < kSecond / 4) return late_.reset();
+    if (pace == Pace::stream && late_ && now < late_->since + kSecond) return;
+    if (pace == Pace::stream && (!late_ || delay < late_->delay - kSecond / 10)) {
+      late_ = Late{now, delay};
+    } else {
+      offset_ += delay;
+    }
+  }
+
+  struct Late {
+    int64_t since;
+    int64_t delay;
+  };
+  std::optional<Late> late_;
+  int64_t untimed_ = 0;  // It keeps the times of packets without a PTS apart.
   std::optional<int64_t> last_;
   int64_t first_ = 0;
   int64_t minutes_ = 0;

@@ -1,82 +1,13 @@
-// The product of two `side`² matrices beside cuBLAS's own, and the top `k` of a gallery.
-#include <cublas_v2.h>
-
+// The top `k` of a gallery.
 #include <cmath>
 
 #include "bench/library.cuh"
 #include "kernels/linalg/gallery.hpp"
-#include "kernels/linalg/linalg.hpp"
 #include "kernels/sort/sort.hpp"
 #include "tensor/files.hpp"
 
 namespace cudatensor::bench {
 namespace {
-
-constexpr Noise kA{1};
-constexpr Noise kB{2};
-
-template <class T>
-struct Product {
-  explicit Product(Trial& trial)
-      : side(trial.parameter("side")),
-        a(noise<T>({side, side}, kA, trial.stream())),
-        b(noise<T>({side, side}, kB, trial.stream())),
-        c(zeros<T>({side, side}, trial.stream())) {}
-
-  /// One item in each row and each column.
-  bool is_right() const {
-    const std::vector<T> found = to_host(c.view(), c.stream());
-    for (int64_t row = 0; row < side; ++row) {
-      const int64_t column = side - 1 - row;
-      double expected = 0;
-      for (int64_t i = 0; i < side; ++i) expected += kA(row, i) * kB(i, column);
-      const double error = convert<double>(found[row * side + column]) - expected;
-      if (!(std::abs(error) <= 1e-3 * std::max(std::abs(expected), 1.0))) return false;
-    }
-    return true;
-  }
-
-  int64_t side;
-  DeviceTensor<T, 2> a;
-  DeviceTensor<T, 2> b;
-  DeviceTensor<T, 2> c;
-};
-
-template <class Function>
-void visit_product(Trial& trial, const Function& function) {
-  switch (trial.parameter("bits")) {
-    case 16: return function(Product<Float16>(trial), 0.0F, CUDA_R_16F, CUBLAS_COMPUTE_32F);
-    case 32: return function(Product<float>(trial), 0.0F, CUDA_R_32F, CUBLAS_COMPUTE_32F);
-    default: return function(Product<double>(trial), 0.0, CUDA_R_64F, CUBLAS_COMPUTE_64F);
-  }
-}
-
-void our_product(Trial& trial) {
-  visit_product(trial, [&](auto p, auto...) {
-    trial.measure([&] { matmul(p.a.view(), p.b.view(), p.c.view(), trial.stream()); },
-                  [&] { return p.is_right(); });
-  });
-}
-
-void cublas_product(Trial& trial) {
-  const auto check = [](cublasStatus_t status) {
-    require(status == CUBLAS_STATUS_SUCCESS, "cuBLAS: ", cublasGetStatusString(status));
-  };
-  cublasHandle_t handle = nullptr;
-  check(cublasCreate(&handle));
-  const std::unique_ptr<cublasContext, decltype(&cublasDestroy)> owner(handle, cublasDestroy);
-  check(cublasSetStream(handle, trial.stream().handle()));
-  visit_product(trial, [&](auto p, auto zero, cudaDataType type, cublasComputeType_t sums) {
-    const auto one = zero + 1;
-    const int n = p.side;
-    const auto work = [&] {
-      check(cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, p.b.data(), type, n,
-                         p.a.data(), type, n, &zero, p.c.data(), type, n, sums,
-                         CUBLAS_GEMM_DEFAULT));
-    };
-    trial.measure(work, [&] { return p.is_right(); });
-  });
-}
 
 // Each query is the sum of k rows, which then stand far above the rest.
 struct Planted {
@@ -147,7 +78,6 @@ void our_search(Trial& trial) {
   trial.measure(work, is_right);
 }
 
-const Family kProduct("matmul", {{"ours", our_product}, {"cuBLAS", cublas_product}});
 const Family kSearch("search", {{"ours", our_search}});
 
 }  // namespace
