@@ -100,7 +100,7 @@ def nvjpeg(files: list[Path], _: int) -> float | None:
                     handle, state, data, sizes, outputs.ctypes, queue
                 )
                 assert status == 0 and len(planes) == batch
-            stream.synchronize()
+                stream.synchronize()
 
         run(1)
         return run

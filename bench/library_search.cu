@@ -9,6 +9,8 @@
 namespace cudatensor::bench {
 namespace {
 
+constexpr Noise kA{1};
+
 // Each query is the sum of k rows, which then stand far above the rest.
 struct Planted {
   int64_t rows;

@@ -149,6 +149,24 @@ void launch_windows(Arguments<Batch>& arguments, const Stream& stream) {
       : launch_tiles<WindowSampler<Tuning, Method::bilinear>, Tuning>(arguments, stream);
 }
 
+void launch_antialiased(Arguments<Batch>& arguments, const Plan& plan, const Stream& stream) {
+  const int64_t blocks = blocks_per_multiprocessor(
+      plan.target, {WindowTuning::kWidth, WindowTuning::kMaxHeight}, stream);
+  double ratios = 0;
+  for (const FramePlan& frame : plan.frames) {
+    if (!frame.content.empty())
+      ratios += std::abs(frame.grids[0].x.slope) / frame.grids[0].x.divisor;
+  }
+  if (blocks < SmallWindowTuning::kBelowBlocks) {
+    launch_windows<SmallWindowTuning>(arguments, stream);
+  } else if (blocks >= MildWindowTuning::kFromBlocks &&
+             ratios < MildWindowTuning::kBelowRatio * plan.frames.size()) {
+    launch_windows<MildWindowTuning>(arguments, stream);
+  } else {
+    launch_windows<WindowTuning>(arguments, stream);
+  }
+}
+
 void launch_with_tones(Arguments<Batch>& arguments, const Stream& stream) {
   using Pairs = ForTones<PairTuning>;
   using Cubic = ForTones<CubicTuning>;
@@ -176,18 +194,14 @@ void run_on_cuda(const Plan& plan, const Stream& stream) {
     arguments.frames.uploaded = static_cast<const FramePlan*>(table.data());
   }
 
-  const Size window_tile{WindowTuning::kWidth, WindowTuning::kMaxHeight};
   if (maps_tones) {
     launch_with_tones(arguments, stream);
   } else if (has_pairs(plan.filter)) {
     launch_gather<PairTuning>(arguments, plan, stream);
   } else if (!plan.filter.antialias) {
     launch_gather<CubicTuning>(arguments, plan, stream);
-  } else if (blocks_per_multiprocessor(plan.target, window_tile, stream) <
-             SmallWindowTuning::kBelowBlocks) {
-    launch_windows<SmallWindowTuning>(arguments, stream);
   } else {
-    launch_windows<WindowTuning>(arguments, stream);
+    launch_antialiased(arguments, plan, stream);
   }
 }
 

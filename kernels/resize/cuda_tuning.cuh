@@ -96,6 +96,18 @@ struct WindowTuning : TileTuning {
   static constexpr int kRowsInFlight = 5;
 };
 
+// For frames that shrink little, such as photos and regions. Their lines are short, and to set up
+// a tile is most of its work.
+struct MildWindowTuning : WindowTuning {
+  static constexpr double kBelowRatio = 3;  // The batch's mean.
+  static constexpr int kFromBlocks = 4;     // Of WindowTuning's, for each multiprocessor.
+  static constexpr int kMinHeight = 32;
+  static constexpr int kMaxHeight = kMinHeight;
+  static constexpr int kBlocksPerMultiprocessor = 6;
+  static constexpr int kChunkWords = 96;
+  static constexpr int kRowsInFlight = 4;
+};
+
 // For when WindowTuning's tiles are too few to fill the card: few frames, or small images.
 struct SmallWindowTuning : WindowTuning {
   static constexpr int kBelowBlocks = 2;  // Of WindowTuning's, for each multiprocessor.

@@ -160,16 +160,6 @@ def make_slot(fields: tuple[Any, ...]) -> Slot:
 
 
 def make_event(fields: dict[str, Any]) -> Event:
-    return Event(
-        event=fields["event"],
-        element=fields["element"],
-        source=fields.get("source"),
-        name=fields.get("name"),
-        time=datetime.fromisoformat(fields["time"]),
-        value=fields.get("value"),
-        reason=fields.get("reason"),
-        frame=fields.get("frame"),
-        pts=fields.get("pts"),
-        **{key: fields.get(key) for key in ("zone", "line", "track", "label", "direction")},
-        **{key: fields.get(key) for key in ("path", "fps", "dropped", "delay")},
-    )
+    fields["time"] = datetime.fromisoformat(fields["time"])
+    values: Iterable[Any] = map(fields.get, Event.__match_args__)
+    return Event(*values)

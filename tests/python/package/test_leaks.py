@@ -15,7 +15,9 @@ from usage import print_growth_since, usage
 
 
 def assert_flat(program, heap_kib=1024):
-    printed = python(PRELUDE + textwrap.dedent(program), cwd=Path(__file__).parent).stdout
+    printed = python(
+        PRELUDE + textwrap.dedent(program), cwd=Path(__file__).parent, timeout=300
+    ).stdout
     growth = Usage(*map(int, printed.split()))
     assert growth.heap_bytes < 1024 * heap_kib
     # GLib and the driver keep a few of their own; a leak would show once for each round.
