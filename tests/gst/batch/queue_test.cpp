@@ -67,6 +67,22 @@ TEST_F(Queue, AFileWaitsAtItsMaximumAndIsNeededWhenItRunsLow) {
   }
 }
 
+TEST_F(Queue, AFastFileQueuesWhatItsRateCallsForAndItsMemoryAllows) {
+  begin(3, {.batch_size = 1, .fast_queue = 6});
+  const auto length_with = [&](int source, size_t affordable) {
+    int length = 0;
+    for (; queue.has_room(source, false); ++length) {
+      BatchQueue::Entry entry = entry_of(source, length);
+      entry.affordable = affordable;
+      queue.push(source, std::move(entry));
+    }
+    return length;
+  };
+  EXPECT_EQ(length_with(0, 100), 6);
+  EXPECT_EQ(length_with(1, 4), 4);
+  EXPECT_EQ(length_with(2, 0), 2);
+}
+
 TEST_F(Queue, ALiveBatchLeavesWhenItIsFullOrItsTimeIsUp) {
   begin(3, {.batch_size = 2, .timeout = 33}, true);
   EXPECT_EQ(pop(), "wait");
