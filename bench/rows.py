@@ -83,6 +83,10 @@ def model(name: str, work: str, family: str, streams: int, frames: int, target: 
     return Row(name, work, family, {"streams": streams, "frames": frames}, target, Suite.MODELS)
 
 
+def files(name: str, work: str, family: str, parameters: dict[str, int], target: Target) -> Row:
+    return Row(name, work, family, parameters, target, Suite.FILES)
+
+
 def on_cpu(name: str, work: str, like: Row, target: Target, **changes: int) -> Row:
     return Row(name, work, like.family, like.parameters | changes, target, Suite.CPU)
 
@@ -213,32 +217,15 @@ MODELS = [
 
 SMALL_JPEGS = {"files": 10_000, "width": 500, "height": 375}
 SHORT_VIDEOS = {"files": 200, "seconds": 10, "count": 8}
+LARGE_JPEGS = SMALL_JPEGS | {"width": 1920, "height": 1080}
+LONG_VIDEO = {"files": 1, "seconds": 120, "count": 25}
 FILES = [
-    Row(*row, Suite.FILES)
-    for row in [
-        ("D1", "a folder of 10,000 JPEGs of 500×375", "pictures", SMALL_JPEGS, NearLimit(0.8)),
-        (
-            "D2",
-            "the same at 1920×1080",
-            "pictures",
-            SMALL_JPEGS | {"width": 1920, "height": 1080},
-            NearLimit(0.8),
-        ),
-        (
-            "D3",
-            "`count=25` of one 1080p file of 120 s",
-            "videos",
-            {"files": 1, "seconds": 120, "count": 25},
-            Faster(10),
-        ),
-        (
-            "D4",
-            "`count=8` of each of 200 such files of 10 s",
-            "videos",
-            SHORT_VIDEOS,
-            NearLimit(0.6),
-        ),
-    ]
+    files("D1", "a folder of 10,000 JPEGs of 500×375", "pictures", SMALL_JPEGS, NearLimit(0.8)),
+    files("D2", "the same at 1920×1080", "pictures", LARGE_JPEGS, NearLimit(0.8)),
+    files("D3", "`count=25` of one 1080p file of 120 s", "videos", LONG_VIDEO, Faster(10)),
+    files(
+        "D4", "`count=8` of each of 200 such files of 10 s", "videos", SHORT_VIDEOS, NearLimit(0.6)
+    ),
 ]
 FILES_ON_CPU = [
     Row("C4", "D1's work", "pictures", SMALL_JPEGS, Faster(1.5), Suite.FILES_ON_CPU),

@@ -183,14 +183,12 @@ def antialias(frames: int, width: int, height: int, side: int, **options: int) -
     )
 
 
-def regions(
-    frames: int, width: int, height: int, side: int, regions: int, **_: int
-) -> Trial | None:
+def roi_align(frames: int, width: int, height: int, side: int, **options: int) -> Trial | None:
     """The regions of resize.cpp, from frames that are already planar RGB in float16."""
     if not importlib.util.find_spec("torchvision"):
         return None
     ops = importlib.import_module("torchvision.ops")
-    i = torch.arange(regions, device="cuda")
+    i = torch.arange(options["regions"], device="cuda")
     wide, tall = 60 + i * 97 % 341, 60 + i * 211 % 341
     left, top = i * 613 % (width - wide), i * 389 % (height - tall)
     boxes = torch.stack([i % frames, left, top, left + wide, top + tall], 1).half()
@@ -235,14 +233,14 @@ def detect(batch: int, objects: int, is_batched: bool) -> Trial | None:
     return Trial(work, lambda found: sum(map(len, found)) == batch * objects)
 
 
-# For each family, its contenders by name. Each is called with a row's parameters.
-FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
+# For each family, its contenders by name. Each makes a Trial of a row's parameters, or None.
+FAMILIES: dict[str, dict[str, Callable[..., Any]]] = {
     "letterbox_nv12": {"torch": partial(letterbox_yuv, "nv12"), "torch.compile": compiled_nv12},
     "letterbox_i420": {"torch": partial(letterbox_yuv, "i420")},
     "letterbox_p010": {"torch": partial(letterbox_yuv, "p010")},
     "letterbox_rgb": {"torch": letterbox_rgb},
     "antialias": {"torch": antialias},
-    "regions": {"roi_align": regions},
+    "regions": {"roi_align": roi_align},
     "sort": {"torch": sort},
     "top_k": {"torch": top_k},
     "detect": {

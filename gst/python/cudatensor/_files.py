@@ -151,7 +151,9 @@ class Dataset:
                 batch: Any = Batch((rows, whole._frames._handle, whole._pictures))
                 if progress:
                     progress.advance(len(batch.slots), pipeline.get("files", "progress"))
-                yield WorkerBatch.of(batch) if worker else batch
+                if worker:
+                    batch = WorkerBatch.of(batch)
+                yield batch
         if progress:
             progress.advance(0, 1, "\n")
 
