@@ -44,7 +44,11 @@ def load_checked(paths: list[Path], is_partial: bool) -> Run:
 def leads_of_peers(run: Run) -> Iterator[str]:
     for row in tables.measured_rows(run):
         result = run.results[row.name]
-        if (speedup := result.speedup()) and round(1 / speedup, 2) > 1:
+        if (
+            (speedup := result.speedup())
+            and result.best_peer() != "by hand"
+            and round(1 / speedup, 2) > 1
+        ):
             yield f"{row.name}, {row.work} ({result.best_peer()}, {1 / speedup:.2f} times)"
 
 

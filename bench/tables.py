@@ -58,7 +58,7 @@ def columns(suite: Suite) -> tuple[str, Columns]:
         case Suite.FILES_ON_CPU:
             return "Figures are pictures or samples a second, on one core", contenders(rate)
         case Suite.LIVE | Suite.CAMERAS:
-            cost = "{cores:.1f} cores, {threads} threads, {descriptors:,} descriptors,"
+            cost = "{cores:.1f} cores, {threads:,} threads, {descriptors:,} descriptors,"
             cost += " {host_mib:,.0f} MiB on the host and {device_mib:,.0f} on the card"
             of_cameras = {"All up": figures("{up_seconds:.1f} s"), "In all": figures(cost)}
             return "Delays are in ms", (of_cameras if suite == Suite.CAMERAS else {}) | {

@@ -194,7 +194,7 @@ def test_a_crossing_reaches_a_subscriber_through_a_broker(media, models, tmp_pat
     first_visit = line.replace("a.mp4", "a.mp4 ! identity eos-after=220")
     # With no configuration, the broker listens on the loopback address alone.
     with running([BROKER, "-v", "-p", port], stderr=subprocess.STDOUT) as broker:
-        assert any("running" in said for said in broker.stdout)
+        assert any(said.endswith("running\n") for said in broker.stdout)
         with running(["mosquitto_sub", "-h", "127.0.0.1", "-p", port, "-t", "building/#"]) as own:
             assert any("SUBACK" in said for said in broker.stdout)
             shell(first_visit, tmp_path)

@@ -34,7 +34,7 @@ void ClipFile::finish() {
 
 void ClipFile::begin() {
   constexpr size_t kLookAhead = 32;
-  for (av::Owned<AVPacket> packet; ahead_.size() < kLookAhead && (packet = read());) {
+  while (av::Owned<AVPacket> packet = ahead_.size() < kLookAhead ? read() : nullptr) {
     const auto later =
         std::ranges::count_if(ahead_, [&](const auto& own) { return own->pts > packet->pts; });
     delay_ = std::max(delay_, later);

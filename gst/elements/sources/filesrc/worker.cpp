@@ -111,11 +111,12 @@ void Worker::read(Task& task, bool may_use_gpu, bool& has_begun) {
     return give_samples(task, sampler);
   }
   std::optional<int64_t> origin;
-  for (int64_t number = 0; std::optional<Decoded> frame = reader->next(); ++number) {
+  int64_t number = 0;
+  while (std::optional<Decoded> frame = reader->next()) {
     const int64_t time = frame->time;
     if (!origin) origin = time;
     give(task, *std::move(frame),
-         {.frame = number,
+         {.frame = number++,
           .pts = time + facts.pts_offset,
           .running_time = time,
           .position = time - *origin},
@@ -143,7 +144,8 @@ void Worker::give_samples(Task& task, Sampler& sampler) {
   for (; task.piece != nullptr; task.piece = shop_.schedule.next_piece(*task.file)) {
     sampler.select(task.piece->first, task.piece->end);
     const auto total = static_cast<double>(task.file->samples->chosen.size());
-    for (size_t given = task.piece->first; std::optional<Decoded> frame = sampler.next();) {
+    size_t given = task.piece->first;
+    while (std::optional<Decoded> frame = sampler.next()) {
       const Slot slot{.frame = frame->sampled->frame,
                       .pts = frame->time + sampler.facts().pts_offset,
                       .running_time = frame->time,
