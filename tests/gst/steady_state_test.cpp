@@ -156,7 +156,9 @@ TEST_P(SteadyState, NothingIsAllocatedAndNoStreamingThreadWaits) {
       gst_buffer_pool_acquire_buffer(pool.get(), &frame, nullptr);
       return Buffer(frame);
     };
-    std::vector<Buffer> stock(8 + 11 * batch_size);
+    // cudabatch lets a source this fast queue up to its max-memory.
+    const int queued = batch_size > 1 ? (1 << 30) / (1920 * 1080 * 3 / 2) : 0;
+    std::vector<Buffer> stock(8 + 11 * batch_size + queued);
     std::generate(stock.begin(), stock.end(), acquire);
     stock.clear();
     for (int i = 0; i < (kWarmUp + kCounted) * batch_size; ++i) pipeline->push(caps, acquire());
