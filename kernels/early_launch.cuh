@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tensor/cuda_check.cuh"
+#include "tensor/device.hpp"
 
 namespace cudatensor {
 
@@ -22,14 +23,12 @@ __device__ inline void wait_for_previous() {
 
 /// A plain launch, unless the kernel was compiled to wait. Call check_launch() after it.
 template <class... Parameters, class... Arguments>
-void launch_early(void (*kernel)(Parameters...), cudaLaunchConfig_t config,
+void launch_early(void (*kernel)(Parameters...), cudaLaunchConfig_t config, const Device& device,
                   const Arguments&... arguments) {
-  cudaFuncAttributes compiled{};
-  check_cuda(cudaFuncGetAttributes(&compiled, kernel), "cannot load a kernel");
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   config.attrs = &early;
-  config.numAttrs = compiled.ptxVersion >= 90 ? 1 : 0;
+  config.numAttrs = device.info().code_architecture >= 90 ? 1 : 0;
   cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 

@@ -60,6 +60,19 @@ __device__ T warp_min(T value) {
   }
 }
 
+/// Counted from 1, of the values that differ. With fewer than `n` of them it is the type's
+/// greatest.
+template <class T>
+__device__ T nth_least_in_warp(T value, uint32_t n) {
+  T least = value;
+#pragma unroll 1
+  for (uint32_t place = 0; place < n; ++place) {
+    least = warp_min(value);
+    if (value == least) value = ~T{0};
+  }
+  return least;
+}
+
 /// The sum over the lanes before this one.
 __device__ inline uint32_t warp_sum_before(uint32_t value) {
   uint32_t sum = value;

@@ -27,6 +27,7 @@ struct DeviceInfo {
   CUctx_st* context = nullptr;  ///< Null on the CPU.
   int multiprocessors = 0;
   size_t max_shared_memory = 0;  ///< For one block, in bytes, if its kernel opts in.
+  int code_architecture = 0;     ///< That which our kernels on it were compiled for, such as 90.
 };
 
 /// Where work runs: the CPU, or one CUDA context. A cheap, shared handle.

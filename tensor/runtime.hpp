@@ -18,6 +18,14 @@ struct RowCopy {
   size_t rows;
 };
 
+struct KernelLaunch {
+  const void* kernel;  ///< A __global__ function of this library.
+  unsigned blocks[3];
+  unsigned threads;
+  unsigned shared_bytes;
+  const void* parameter;  ///< Its only one.
+};
+
 /// The CPU, or one CUDA context. Every call leaves the thread's current context as it was.
 class Runtime {
  public:
@@ -31,6 +39,9 @@ class Runtime {
   virtual void deallocate(void* data, MemorySpace space, CUstream_st* stream) noexcept = 0;
   virtual void copy(const RowCopy& rows, CUstream_st* stream) = 0;
   virtual void zero(void* data, size_t bytes, CUstream_st* stream) = 0;
+
+  /// Straight through the driver, for a kernel whose launch is most of what it costs.
+  virtual void launch(const KernelLaunch& launch, CUstream_st* stream) = 0;
 
   virtual std::shared_ptr<CUstream_st> create_stream() = 0;
   virtual void synchronize(CUstream_st* stream) = 0;

@@ -42,6 +42,10 @@ class CpuRuntime final : public Runtime {
     std::memset(data, 0, bytes);
   }
 
+  void launch(const KernelLaunch& /*launch*/, CUstream_st* /*stream*/) override {
+    throw Error("the CPU runs no CUDA kernel");
+  }
+
   std::shared_ptr<CUstream_st> create_stream() override { return nullptr; }
   void synchronize(CUstream_st* /*stream*/) override {}
   std::shared_ptr<CUevent_st> record(CUstream_st* /*stream*/) override { return nullptr; }

@@ -12,7 +12,7 @@
 namespace cudatensor {
 namespace {
 
-// The driver calls that the runtime API lacks.
+// The driver calls that the runtime API lacks, or makes slower.
 class Driver {
   SharedLibrary library_ = nvidia_driver();
 
@@ -22,6 +22,7 @@ class Driver {
   decltype(cuCtxPopCurrent)* pop = library_.find<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2");
   decltype(cuDevicePrimaryCtxRetain)* retain_primary =
       library_.find<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+  decltype(cuLaunchKernel)* launch = library_.find<decltype(cuLaunchKernel)>("cuLaunchKernel");
   decltype(cuGetErrorString)* describe =
       library_.find<decltype(cuGetErrorString)>("cuGetErrorString");
 
@@ -58,6 +59,7 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
     cudaFuncAttributes attributes{};
     check_cuda(cudaFuncGetAttributes(&attributes, probe), "this build cannot run on the ",
                card.name, "; configure it with -Dgpu_arch=", card.major, card.minor);
+    info_.code_architecture = attributes.ptxVersion;
   }
 
   ~CudaRuntime() override {
@@ -122,6 +124,15 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
     check_cuda(cudaMemsetAsync(data, 0, bytes, stream), "cannot clear ", bytes, " bytes");
   }
 
+  void launch(const KernelLaunch& launch, CUstream_st* stream) override {
+    const DeviceScope scope(*this);
+    const auto& [x, y, z] = launch.blocks;
+    void* parameter = const_cast<void*>(launch.parameter);
+    const CUresult status = driver().launch(function_of(launch.kernel), x, y, z, launch.threads, 1,
+                                            1, launch.shared_bytes, stream, &parameter, nullptr);
+    driver().check(faults::is_due() ? CUDA_ERROR_OUT_OF_MEMORY : status, "cannot launch a kernel");
+  }
+
   std::shared_ptr<CUstream_st> create_stream() override {
     const DeviceScope scope(*this);
     cudaStream_t stream = nullptr;
@@ -174,6 +185,14 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
   }
 
  private:
+  CUfunction function_of(const void* kernel) {
+    const std::lock_guard lock(mutex_);
+    CUfunction& function = functions_[kernel];
+    if (function == nullptr)
+      check_cuda(cudaGetFuncBySymbol(&function, kernel), "cannot load a kernel");
+    return function;
+  }
+
   cudaEvent_t take_event() {
     const std::lock_guard lock(mutex_);
     cudaEvent_t event = nullptr;
@@ -201,6 +220,7 @@ class CudaRuntime final : public Runtime, public std::enable_shared_from_this<Cu
   DeviceInfo info_;
   std::mutex mutex_;
   std::vector<cudaEvent_t> idle_events_;
+  std::map<const void*, CUfunction> functions_;
   std::mutex making_;  // Its own, since loading a library takes long.
   std::map<Factory, std::shared_ptr<void>> shared_objects_;
 };

@@ -95,7 +95,7 @@ template <class T>
 void launch_merge(const Job<T>& job, const Stream& stream) {
   const Team team = Team::within(2 * job.parts - 1);
   const dim3 grid(divide_up<int64_t>(job.planes.count(), team.per_block()));
-  launch_early(merge_parts<T>, {grid, kBlockSize, 0, stream.handle()}, job, team);
+  launch_early(merge_parts<T>, {grid, kBlockSize, 0, stream.handle()}, stream.device(), job, team);
   check_launch("statistics");
 }
 

@@ -19,6 +19,7 @@ enum class Algorithm {
   tournament,  ///< A warp takes out the least entry, k times.
   select,      ///< A block finds the least k entries by their digits, and sorts them.
   narrow,      ///< Many blocks find the k groups of items that hold the least k; then `select`.
+  leaders,     ///< Many blocks find each group's least entry, and a block selects among those.
 };
 
 inline constexpr uint32_t kMaxThreads = 1024;
@@ -31,6 +32,10 @@ inline constexpr uint32_t kRuns = 4;
 /// The items in a group of `narrow`: from one load of a warp, to all that it has under way.
 inline constexpr uint32_t kMinGroupSize = kWarpSize;
 inline constexpr uint32_t kMaxGroupSize = 16 * kWarpSize;
+
+/// The items in a group of `leaders`, and the most entries that it sorts.
+inline constexpr uint32_t kLedGroupSize = 8 * kWarpSize;
+inline constexpr uint32_t kLedRoom = 2048;
 
 /// Where one algorithm overtakes another, as measured on Hopper.
 struct Thresholds {
@@ -54,6 +59,10 @@ struct Thresholds {
   uint32_t tournament_min_length = 64;
   uint32_t tournament_min_length_per_k = 16;
   uint64_t tournament_max_length_times_k = 49'152;
+
+  uint32_t leaders_min_groups = 1024;
+  uint32_t leaders_max_groups = 8192;
+  uint32_t leaders_max_k = 512;
 
   uint32_t select_min_length = 512;
   uint32_t select_min_length_per_k = 4;
@@ -95,6 +104,14 @@ inline bool suits_tournament(const Layout& layout) {
          layout.length * k <= limit.tournament_max_length_times_k;
 }
 
+inline bool suits_leaders(const Layout& layout, uint32_t capacity) {
+  const Thresholds& limit = kThresholds;
+  const uint32_t groups = divide_up(layout.length, kLedGroupSize);
+  return groups >= limit.leaders_min_groups && groups <= limit.leaders_max_groups &&
+         layout.k <= limit.leaders_max_k && 4 * layout.k <= groups && 2 * kLedRoom <= capacity &&
+         layout.rows <= UINT16_MAX;
+}
+
 inline Algorithm choose_algorithm(const Layout& layout, uint32_t capacity) {
   const Thresholds& limit = kThresholds;
   const uint64_t length = layout.length;
@@ -103,6 +120,7 @@ inline Algorithm choose_algorithm(const Layout& layout, uint32_t capacity) {
 
   if (length <= limit.rank_length && 2 * k > length) return Algorithm::rank;
   if (suits_tournament(layout)) return Algorithm::tournament;
+  if (suits_leaders(layout, capacity)) return Algorithm::leaders;
   if (length >= limit.select_min_length && length >= k * limit.select_min_length_per_k &&
       2 * k <= capacity) {
     const bool narrows = length >= limit.narrow_min_length && length >= 2 * k * kMinGroupSize;

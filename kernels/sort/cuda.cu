@@ -14,6 +14,7 @@ void CudaSort<Bits>::run(const Job<Bits>& job, const Stream& stream) {
     case Algorithm::tournament: return WarpTopK<Bits>::tournament(job, stream);
     case Algorithm::select: return TopK<Bits>::select(job, stream);
     case Algorithm::narrow: return TopK<Bits>::narrow(job, stream);
+    case Algorithm::leaders: return LedTopK<Bits>::leaders(job, stream);
   }
 }
 

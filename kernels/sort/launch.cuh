@@ -44,6 +44,11 @@ struct TopK {
   static void narrow(const Job<Bits>& job, const Stream& stream);
 };
 
+template <class Bits>
+struct LedTopK {
+  static void leaders(const Job<Bits>& job, const Stream& stream);
+};
+
 /// Fills in the values, from the indices that a sort has written.
 void write_softmax(const Plan& plan, const Stream& stream);
 
@@ -80,7 +85,7 @@ void launch(void (*kernel)(Parameters...), const Grid& grid, const Stream& strea
   const cudaLaunchConfig_t config{dim3(grid.blocks, grid.layers), grid.threads, grid.shared_bytes,
                                   stream.handle()};
   if (grid.is_early) {
-    launch_early(kernel, config, arguments...);
+    launch_early(kernel, config, stream.device(), arguments...);
   } else {
     cudaLaunchKernelEx(&config, kernel, arguments...);
   }

@@ -81,13 +81,8 @@ __device__ Entry<Bits> bound_by_warps(const Job<Bits>& job, const Row<Bits>& row
   if (lane_id() == 0) minima[threadIdx.x / kWarpSize] = least;
   __syncthreads();
 
-  T own = lane_id() < blockDim.x / kWarpSize ? minima[lane_id()] : kPadding<T>;
-#pragma unroll 1
-  for (uint32_t place = 0; place < job.k; ++place) {
-    least = warp_min(own);
-    if (own == least) own = kPadding<T>;
-  }
-  return least;
+  return nth_least_in_warp(lane_id() < blockDim.x / kWarpSize ? minima[lane_id()] : kPadding<T>,
+                           job.k);
 }
 
 // The greatest entry of the first groups that hold k, even if one is the short end of the row.

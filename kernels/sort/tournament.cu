@@ -1,6 +1,7 @@
 // The least few entries of each row, in order: a warp takes out the least one, k times.
 #include "kernels/sort/block.cuh"
 #include "kernels/sort/launch.cuh"
+#include "kernels/sort/sieve.cuh"
 #include "kernels/warp.cuh"
 
 namespace cudatensor::sorting {
@@ -35,7 +36,7 @@ __device__ Entry<Bits> least_in_column(const Row<Bits>& row, uint32_t length) {
 
 // Each lane holds the least entry of its column of the row. The least of these is the next result,
 // and the whole warp then searches that one column for its successor. No column may be empty.
-template <class Bits, int Loads>
+template <class Bits, int Loads, bool Sifts = false>
 __global__ void __launch_bounds__(kTournamentThreads, kTournamentBlocks)
     tournament(const Job<Bits> job) {
   using T = Entry<Bits>;
@@ -43,6 +44,9 @@ __global__ void __launch_bounds__(kTournamentThreads, kTournamentBlocks)
   if (warp_id() >= job.rows) return;
   const Row<Bits> row = job.row(warp_id());
   const uint32_t lane = lane_id();
+  if constexpr (Sifts) {
+    if (Sieve::select<kTournamentWarps>(row, job.length, job.k)) return;
+  }
 
   T least = least_in_column<Loads>(row, job.length);
   T result = 0;
@@ -76,8 +80,11 @@ void WarpTopK<Bits>::tournament(const Job<Bits>& job, const Stream& stream) {
   // Loads past the row's end are wasted work, but each further round of them is a wait.
   const int most_in_few =
       job.rows < kThresholds.tournament_many_rows ? 2 * kFewLoads : kManyLoads / 2;
-  const auto kernel = job.length <= most_in_few * kWarpSize ? sorting::tournament<Bits, kFewLoads>
-                                                            : sorting::tournament<Bits, kManyLoads>;
+  auto kernel = job.length <= most_in_few * kWarpSize ? sorting::tournament<Bits, kFewLoads>
+                                                      : sorting::tournament<Bits, kManyLoads>;
+  if constexpr (sizeof(Bits) == sizeof(float)) {
+    if (Sieve::suits(job)) kernel = sorting::tournament<Bits, 2 * kFewLoads, true>;
+  }
   launch(kernel, {divide_up(job.rows, kTournamentWarps), kTournamentThreads, 0, job.is_inner},
          stream, job);
 }

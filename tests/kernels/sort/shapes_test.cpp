@@ -23,9 +23,10 @@ struct Size {
 };
 
 constexpr Size kOneForEachKernel[] = {
-    {3, 200, 200},    {1, 1100, 1100},  {6, 2100, 2100},     {1, 12'000, 12'000}, {5, 300, 4},
-    {5, 1100, 4},     {2, 3000, 70},    {2, 2100, 6},        {1, 33'000, 20},     {2, 20'001, 2},
-    {1, 17'000, 200}, {33, 2100, 2100}, {1, 17'000, 17'000}, {1, 33'000, 513}};
+    {3, 200, 200},       {1, 1100, 1100},  {6, 2100, 2100},  {1, 12'000, 12'000},
+    {5, 300, 4},         {5, 1100, 4},     {2, 3000, 70},    {2, 2100, 6},
+    {1, 33'000, 20},     {2, 20'001, 2},   {1, 17'000, 200}, {33, 2100, 2100},
+    {1, 17'000, 17'000}, {1, 33'000, 513}, {5, 1000, 5},     {1, 262'200, 40}};
 
 Algorithm algorithm_for(const Size& size) {
   return sorting::choose_algorithm({size.rows, 1, size.length, size.k}, kLargestBlock);
@@ -65,6 +66,10 @@ std::vector<std::pair<Size, Size>> borders() {
       more_kept({1, 30'000, kLargestBlock / 2}),
       longer({2, t.narrow_min_length - 1, 100}),
       longer({1, 2 * 2048 * sorting::kMinGroupSize - 1, 2048}),
+      longer({1, (t.leaders_min_groups - 1) * sorting::kLedGroupSize, 100}),
+      longer({1, t.leaders_max_groups * sorting::kLedGroupSize, 100}),
+      more_kept({1, t.leaders_min_groups * sorting::kLedGroupSize, t.leaders_min_groups / 4}),
+      more_kept({1, 600'000, t.leaders_max_k}),
   };
 }
 
@@ -74,7 +79,7 @@ TEST(ArgsortChoice, TheSmallSizesReachEveryAlgorithm) {
   EXPECT_THAT(reached,
               testing::ElementsAre(Algorithm::rank, Algorithm::spread, Algorithm::merge,
                                    Algorithm::pieces, Algorithm::radix, Algorithm::tournament,
-                                   Algorithm::select, Algorithm::narrow));
+                                   Algorithm::select, Algorithm::narrow, Algorithm::leaders));
 }
 
 TEST(ArgsortChoice, EachBorderPartsTwoAlgorithms) {
@@ -87,7 +92,7 @@ TEST(ArgsortChoice, TopKOfALongRowNeverSortsIt) {
   for (uint32_t length = 8192; length < INT32_MAX; length += length / 7) {
     for (const uint32_t k : {1, 300, 2048}) {
       EXPECT_THAT(algorithm_for({1, length, k}),
-                  testing::AnyOf(Algorithm::select, Algorithm::narrow));
+                  testing::AnyOf(Algorithm::select, Algorithm::narrow, Algorithm::leaders));
     }
   }
 }
@@ -227,14 +232,32 @@ TEST_P(ArgsortShapes, LargeBatchesOfTopK) {
   check({600, 900, 200}, DType::float32, Items::normal);
 }
 
+TEST_P(ArgsortShapes, LargeRowsThatHaveLeaders) {
+  for (const Items items : kAllItems) {
+    for (const uint32_t k : {1U, 31U, kThresholds.leaders_max_k}) {
+      check({2, 524'289, k}, DType::float32, items,
+            {k == 31 ? Order::ascending : Order::descending});
+    }
+  }
+}
+
+TEST_P(ArgsortShapes, LargeBatchesOfAClassifiersScores) {
+  check_property([&] {
+    SortCase scores = draw_case({draw(1, 40), 4 * draw(32, 256)}, 1);
+    scores.dtype = DType::float32;
+    scores.k = draw(1, 16);
+    require_match(scores);
+  });
+}
+
 TEST_P(ArgsortShapes, LargeRowsOfAMillion) {
   check({1, 1'100'000, 1'100'000}, DType::float32, Items::normal, {.softmax = true});
   for (const uint32_t k : {1, 5, 17, 100}) {  // Each has another size of group.
-    check({1, 1'100'001, k}, DType::float32, Items::normal);
-    check({1, 1'100'001, k}, DType::int16, Items::rising, {Order::descending});
+    check({1, 2'200'001, k}, DType::float32, Items::normal);
+    check({1, 2'200'001, k}, DType::int16, Items::rising, {Order::descending});
   }
   // Long enough for the groups' minima to be narrowed in their turn.
-  check({2, 1'100'001, 300}, DType::float32, Items::normal, {Order::descending});
+  check({2, 2'200'001, 300}, DType::float32, Items::normal, {Order::descending});
   check({1, 1'100'001, 2048}, DType::uint8, Items::rising, {Order::descending});
 }
 
