@@ -1,41 +1,11 @@
-#include "kernels/resize/cuda_batch.cuh"
 #include "kernels/resize/cuda_bytes.cuh"
-#include "kernels/resize/cuda_canvas.cuh"
 #include "kernels/resize/cuda_gather.cuh"
+#include "kernels/resize/cuda_launch.cuh"
 #include "kernels/resize/cuda_tuning.cuh"
 #include "kernels/resize/cuda_windows.cuh"
-#include "tensor/copy.hpp"
-#include "tensor/cuda_check.cuh"
 
 namespace cudatensor::resizing {
 namespace {
-
-template <class Frames>
-struct Arguments {
-  Target target;
-  Filter filter;
-  CanvasLayout layout;
-  Frames frames;
-  Size band;  // For a ByteScaler.
-};
-
-// One block for each tile of each image.
-template <class Sampler, class Tuning, class Frames>
-__global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiprocessor)
-    resize_tiles(const __grid_constant__ Arguments<Frames> arguments) {
-  extern __shared__ __align__(16) uint8_t canvas_memory[];
-  __shared__ Sampler sampler;
-
-  const bool has_frame = blockIdx.z < arguments.frames.frame_count;
-  const FramePlan& plan = arguments.frames.template fetch<Tuning::kThreads>(blockIdx.z);
-  const Tile tile({Tuning::kWidth, arguments.layout.size.height},
-                  has_frame ? plan.content : Rect{});
-  const Canvas canvas(canvas_memory, arguments.layout, arguments.target, Tuning::kMapsTones);
-  if (tile.has_picture()) sampler.paint(canvas, tile, plan, arguments.filter);
-  canvas.paint_background<Tuning::kWidth, Tuning::kThreads>(tile, has_frame);
-  __syncthreads();
-  canvas.copy_out<Tuning::kWidth, Tuning::kThreads>(tile);
-}
 
 template <class Tuning, class Frames>
 __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiprocessor)
@@ -49,16 +19,6 @@ __global__ void __launch_bounds__(Tuning::kThreads, Tuning::kBlocksPerMultiproce
                   has_frame ? plan.content : Rect{});
   scaler.paint(band_memory, arguments.band, arguments.target, tile, plan, arguments.filter,
                has_frame);
-}
-
-dim3 tiles_of(const Target& target, const Size& tile) {
-  return dim3(divide_up(target.size.width, tile.width), divide_up(target.size.height, tile.height),
-              target.slots);
-}
-
-int64_t blocks_per_multiprocessor(const Target& target, const Size& tile, const Stream& stream) {
-  const dim3 tiles = tiles_of(target, tile);
-  return int64_t{tiles.x} * tiles.y * tiles.z / stream.device().info().multiprocessors;
 }
 
 // `shared_bytes` gives a block's dynamic shared memory, from the layout.
@@ -92,14 +52,6 @@ Size banded_tile(const Plan& plan, const Stream& stream) {
     if (blocks_with(height) <= wave) return {Tuning::kWidth, height};
   }
   return {Tuning::kWidth, Tuning::kHeightOfManyWaves};
-}
-
-template <class Tuning, class Frames>
-void launch(void (*kernel)(Arguments<Frames>), int shared_bytes, const Arguments<Frames>& arguments,
-            const Stream& stream) {
-  kernel<<<tiles_of(arguments.target, arguments.layout.size), Tuning::kThreads, shared_bytes,
-           stream.handle()>>>(arguments);
-  check_launch("resize");
 }
 
 template <class Sampler, class Tuning, class Frames>
@@ -175,10 +127,7 @@ void launch_with_tones(Arguments<Batch>& arguments, const Stream& stream) {
                               : launch_tiles<GatherSampler<Cubic, false>, Cubic>(arguments, stream);
 }
 
-}  // namespace
-
-void run_on_cuda(const Plan& plan, const Stream& stream) {
-  const DeviceScope scope(stream.device());
+void launch_on_plain_cores(const Plan& plan, const Stream& stream) {
   const bool maps_tones =
       std::any_of(plan.frames.begin(), plan.frames.end(),
                   [](const FramePlan& frame) { return frame.tones.transfer != Transfer::sdr; });
@@ -187,13 +136,7 @@ void run_on_cuda(const Plan& plan, const Stream& stream) {
     return launch_gather<PairTuning>(arguments, plan, stream);
   }
 
-  Arguments<Batch> arguments{plan.target, plan.filter, {}, {static_cast<int>(plan.frames.size())}};
-  Allocation table;
-  if (!arguments.frames.carry(plan.frames)) {
-    table = upload_arguments(plan.frames.data(), plan.frames.size() * sizeof(FramePlan), stream);
-    arguments.frames.uploaded = static_cast<const FramePlan*>(table.data());
-  }
-
+  BatchArguments arguments(plan, stream);
   if (maps_tones) {
     launch_with_tones(arguments, stream);
   } else if (has_pairs(plan.filter)) {
@@ -203,6 +146,23 @@ void run_on_cuda(const Plan& plan, const Stream& stream) {
   } else {
     launch_antialiased(arguments, plan, stream);
   }
+}
+
+}  // namespace
+
+void run_on_cuda(const Plan& plan, const Stream& stream) {
+  const auto suits = [&](const FramePlan& frame) {
+    return suits_products(frame, plan.filter, stream.device());
+  };
+  const size_t suited = std::count_if(plan.frames.begin(), plan.frames.end(), suits);
+  if (suited == 0) return launch_on_plain_cores(plan, stream);
+  if (suited == plan.frames.size()) return launch_products(plan, stream);
+
+  Plan part = plan;
+  for (FramePlan& frame : part.frames) frame.is_left_out = suits(frame);
+  launch_on_plain_cores(part, stream);
+  for (FramePlan& frame : part.frames) frame.is_left_out = !frame.is_left_out;
+  launch_products(part, stream);
 }
 
 }  // namespace cudatensor::resizing

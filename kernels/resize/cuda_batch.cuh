@@ -84,7 +84,8 @@ struct Batch {
     return a.sources.word_bytes == b.sources.word_bytes &&
            a.sources.big_endian == b.sources.big_endian && same_bits(a.grids, b.grids) &&
            same_bits(a.to_rgb, b.to_rgb) && a.content == b.content && a.transpose == b.transpose &&
-           a.has_triplets == b.has_triplets && same_bits(a.tones, b.tones);
+           a.has_triplets == b.has_triplets && a.is_left_out == b.is_left_out &&
+           same_bits(a.tones, b.tones);
   }
 };
 

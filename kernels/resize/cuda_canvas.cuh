@@ -56,7 +56,7 @@ struct CanvasLayout {
     }
   }
 
-  int bytes() const { return size.height * pitch; }
+  CUDATENSOR_HD int bytes() const { return size.height * pitch; }
 };
 
 class Canvas {
@@ -73,11 +73,18 @@ class Canvas {
         : canvas_(canvas),
           plan_(plan),
           top_(plan.transpose ? canvas.at(0, column) : canvas.at(column, 0)),
-          row_bytes_(plan.transpose ? canvas.layout_.pixel_bytes : canvas.layout_.pitch) {}
+          row_bytes_(plan.transpose ? canvas.layout_.pixel_bytes : canvas.layout_.pitch),
+          column_bytes_(plan.transpose ? canvas.layout_.pitch : canvas.layout_.pixel_bytes) {}
 
     /// `samples` are filtered, in the picture's own colour model, for every `Step`th row.
     template <int Step, int N>
     __device__ void paint(int first_row, const Triple (&samples)[N]) const {
+      paint(samples, [&](int i) { return int2{0, first_row + i * Step}; });
+    }
+
+    /// The same at any places. `place_of(i)` gives the columns to the right, and the row.
+    template <int N, class PlaceOf>
+    __device__ void paint(const Triple (&samples)[N], const PlaceOf& place_of) const {
       Triple colors[N];
 #pragma unroll
       for (int i = 0; i < N; ++i) colors[i] = convert(plan_.to_rgb, samples[i]);
@@ -88,11 +95,12 @@ class Canvas {
       if (canvas_.target_.channels == 1) {
         for (Triple& color : colors) color = gray_of(color);
       }
-      uint8_t* top = top_ + first_row * row_bytes_;
       visit_item_type(canvas_.layout_.dtype, [&](auto item) {
 #pragma unroll
         for (int i = 0; i < N; ++i) {
-          canvas_.put(top + i * Step * row_bytes_, canvas_.pixel_of<decltype(item)>(colors[i]));
+          const auto [x, y] = place_of(i);
+          canvas_.put(top_ + y * row_bytes_ + x * column_bytes_,
+                      canvas_.pixel_of<decltype(item)>(colors[i]));
         }
       });
     }
@@ -102,7 +110,11 @@ class Canvas {
     const FramePlan& plan_;
     uint8_t* top_;
     int row_bytes_;
+    int column_bytes_;
   };
+
+  /// What follows is the sampler's.
+  __device__ uint8_t* end() const { return memory_ + layout_.bytes(); }
 
   /// Paints over the padding, and any fourth bytes. With no picture in the tile, one row stands for
   /// them all.

@@ -10,6 +10,7 @@ struct TileTuning {
   static constexpr int kMaxSharedBytes = 14 << 10;
   static constexpr int kMinBlocks = 8;
   static constexpr bool kMapsTones = false;
+  static constexpr bool kMaySkip = false;  // Frames that are left out.
 };
 
 template <class Tuning>
@@ -87,6 +88,7 @@ struct BandedTuning : ForBytes<PairTuning> {
 };
 
 struct WindowTuning : TileTuning {
+  static constexpr bool kMaySkip = true;
   static constexpr int kWidth = 32;
   static constexpr int kMinHeight = 16;
   static constexpr int kMaxHeight = kMinHeight;
@@ -116,6 +118,31 @@ struct SmallWindowTuning : WindowTuning {
   static constexpr int kMaxHeight = kMinHeight;
   static constexpr int kBlocksPerMultiprocessor = 6;
   static constexpr int kChunkWords = 768;
+};
+
+// Its tiles are square.
+struct ProductTuning : TileTuning {
+  static constexpr bool kMaySkip = true;
+  static constexpr bool kHasWholePieces = false;
+  static constexpr float kFromRatio = 2;  // Below it, to set up the weights is most of the work.
+  static constexpr int kWidth = 32;
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerMultiprocessor = 4;
+  static constexpr int kMaxStretches = 4;          // That a warp has in flight, of a dense plane.
+  static constexpr int kMaxTableBytes = 32 << 10;  // What the canvas leaves of 48 KiB.
+  static constexpr int kAhead = 0;                 // The groups of rows that the L2 is asked for.
+};
+
+// For rows that are aligned, as decoders give them. It has no registers to spare for other loads.
+struct WholeProductTuning : ProductTuning {
+  static constexpr bool kHasWholePieces = true;
+};
+
+// For when ProductTuning's tiles are too few to fill the card.
+struct SmallProductTuning : ProductTuning {
+  static constexpr int kBelowBlocks = 1;  // Of ProductTuning's, for each multiprocessor.
+  static constexpr int kWidth = 16;
+  static constexpr int kAhead = 4;
 };
 
 }  // namespace cudatensor::resizing

@@ -10,6 +10,6 @@ kernels += {
       'resize.cpp',
       'unpack.cpp',
     ),
-    'cuda': files('cuda.cu', 'unpack_cuda.cu'),
+    'cuda': files('cuda.cu', 'cuda_products.cu', 'unpack_cuda.cu'),
   },
 }

@@ -59,6 +59,7 @@ struct FramePlan {
   Rect content;
   bool transpose;     ///< The picture's x runs along the image's y.
   bool has_triplets;  ///< Each pixel's components are three bytes side by side, in their order.
+  bool is_left_out;   ///< Another launch makes its image.
   ToneMap tones;
 };
 

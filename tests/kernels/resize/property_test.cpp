@@ -57,6 +57,13 @@ ResizeOptions draw_options() {
       .pad_value = {1.0 * draw(0, 255), 1.0 * draw(0, 255), 1.0 * draw(0, 255)}};
 }
 
+// The most that storing `value` as `dtype` may change it.
+double storage_error(DType dtype, double value) {
+  if (dtype == DType::uint8) return 0.5;
+  const int precision = dtype == DType::float16 ? 11 : dtype == DType::bfloat16 ? 8 : 24;
+  return std::ldexp(std::abs(value), -precision);
+}
+
 class ResizeProperty : public ResizeTest {
  protected:
   struct Input {
@@ -74,8 +81,9 @@ class ResizeProperty : public ResizeTest {
     return inputs;
   }
 
-  Input draw_input(const PixelFormat& format) {
-    const Size size = draw_size(900);
+  Input draw_input(const PixelFormat& format) { return draw_input(format, draw_size(900)); }
+
+  Input draw_input(const PixelFormat& format, const Size& size) {
     ColorSpace color = draw_from({kBt601, kBt709});
     color.full_range = draw_flag();
     color.cosited_x = draw_flag();
@@ -97,31 +105,11 @@ class ResizeProperty : public ResizeTest {
                                 : upload(format, samples, draw(0, 7), draw_from({0, 0, 1, 2}));
     return {samples, viewing, {picture, viewing.crop, viewing.orientation, viewing.pixel_aspect}};
   }
-};
-TEST_ON_BOTH_BACKENDS(ResizeProperty);
 
-// The most that storing `value` as `dtype` may change it.
-double storage_error(DType dtype, double value) {
-  if (dtype == DType::uint8) return 0.5;
-  const int precision = dtype == DType::float16 ? 11 : dtype == DType::bfloat16 ? 8 : 24;
-  return std::ldexp(std::abs(value), -precision);
-}
-
-TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
-  check_property([&] {
-    drop_uploads();
-    const std::vector<Input> inputs = draw_batch(draw(1, 6));
+  void require_reference(const std::vector<Input>& inputs, const Output& output,
+                         const ResizeOptions& options) {
     std::vector<Frame> frames(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) frames[i] = inputs[i].frame;
-    ResizeOptions options = draw_options();
-    options.color = draw_from({Color::rgb, Color::bgr, Color::gray});
-    options.mean = {0.485, 0.456, -0.406};
-    options.std = {0.229, -0.224, 2.0};
-    const Output output{
-        draw_size(150),
-        draw_from({DType::float32, DType::float32, DType::uint8, DType::float16, DType::bfloat16}),
-        draw_flag(), draw(0, 1)};
-
     const auto images = run(frames, output, options);
     for (size_t slot = 0; slot < inputs.size(); ++slot) {
       const auto levels =
@@ -145,18 +133,10 @@ TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
       const std::vector zeros(3, Grid(output.size.width, output.size.height));
       RC_ASSERT(largest_difference(images[slot], zeros) == 0);
     }
-  });
-}
+  }
 
-// A GPU cuts its work into larger tiles when there is more of it, and takes many frames' plans by
-// another way than few.
-TEST_P(ResizeProperty, AFrameGivesTheSameBitsInABatchOfAnySize) {
-  check_property([&] {
-    drop_uploads();
-    const std::vector<Input> inputs = draw_batch(2);
-    const Frame kinds[] = {inputs[0].frame, inputs[1].frame};
-    const ResizeOptions options = draw_options();
-    const Size size{draw(65, 80), draw(33, 48)};
+  void require_same_bits(const std::array<Frame, 2>& kinds, const Size& size,
+                         const ResizeOptions& options) {
     const DType dtype = draw_from({DType::float32, DType::uint8, DType::float16});
     const bool interleaved = draw_flag();
     const int64_t image_bytes = int64_t{3} * size.width * size.height * size_of(dtype);
@@ -177,6 +157,55 @@ TEST_P(ResizeProperty, AFrameGivesTheSameBitsInABatchOfAnySize) {
       const std::vector<uint8_t>& expected = slot < frames.size() ? alone[slot % 2] : zeros;
       RC_ASSERT(std::equal(expected.begin(), expected.end(), &batch[slot * image_bytes]));
     }
+  }
+};
+TEST_ON_BOTH_BACKENDS(ResizeProperty);
+
+TEST_P(ResizeProperty, TensorsAgreeWithTheReference) {
+  check_property([&] {
+    drop_uploads();
+    const std::vector<Input> inputs = draw_batch(draw(1, 6));
+    ResizeOptions options = draw_options();
+    options.color = draw_from({Color::rgb, Color::bgr, Color::gray});
+    options.mean = {0.485, 0.456, -0.406};
+    options.std = {0.229, -0.224, 2.0};
+    const Output output{
+        draw_size(150),
+        draw_from({DType::float32, DType::float32, DType::uint8, DType::float16, DType::bfloat16}),
+        draw_flag(), draw(0, 1)};
+
+    require_reference(inputs, output, options);
+  });
+}
+
+// A GPU cuts its work into larger tiles when there is more of it, and takes many frames' plans by
+// another way than few.
+TEST_P(ResizeProperty, AFrameGivesTheSameBitsInABatchOfAnySize) {
+  check_property([&] {
+    drop_uploads();
+    const std::vector<Input> inputs = draw_batch(2);
+    const ResizeOptions options = draw_options();
+    require_same_bits({inputs[0].frame, inputs[1].frame}, {draw(65, 80), draw(33, 48)}, options);
+  });
+}
+
+// A GPU's tensor cores take such frames up to some ratio, also out of a mixed batch.
+TEST_P(ResizeProperty, PlanesOfBytesThatShrinkMuchAgreeWithTheReferenceInAnyBatch) {
+  check_property([&] {
+    drop_uploads();
+    const Size size{draw(1, 40), draw(1, 40)};
+    const int side = std::max(size.width, size.height);
+    const auto draw_frame = [&](const PixelFormat& format) {
+      return draw_input(format, {draw(2 * side, 15 * side), draw(2 * side, 5 * side)});
+    };
+    const PixelFormat format =
+        draw_from({formats::nv12, kNv21, formats::i420, formats::planar_rgb, formats::gray8});
+    const std::vector inputs{draw_frame(format), draw_frame(draw_flag() ? format : draw_format())};
+    ResizeOptions options = draw_options();
+    options.method = draw_from({Method::bilinear, Method::bicubic});
+    options.antialias = true;
+    require_reference(inputs, {size}, options);
+    require_same_bits({inputs[0].frame, inputs[1].frame}, size, options);
   });
 }
 
