@@ -5,7 +5,7 @@ from typing import Any
 
 import cvcuda  # type: ignore[import-not-found, unused-ignore]
 import torch  # type: ignore[import-not-found, unused-ignore]
-from torch_peers import Trial, interpolate, random_bytes
+from torch_peers import Trial, interpolate, random_bytes, regions_in
 
 NAME = "CV-CUDA"
 VERSION = str(cvcuda.__version__)
@@ -115,8 +115,30 @@ def antialias(
     )
 
 
+def regions(frames: int, width: int, height: int, side: int, **options: int) -> Trial:
+    """From frames that are already packed RGB, to packed bytes."""
+    count, stream = options["regions"], current_stream()
+    pixels, images = random_bytes(frames, height, width, 3), random_bytes(count, side, side, 3)
+    left, top, wide, tall = regions_in(width, height, count)
+    boxes = [tuple(box) for box in torch.stack([top, left, top + tall, left + wide], 1).tolist()]
+    sources, targets = cvcuda.TensorBatch(count), cvcuda.TensorBatch(count)
+    sources.pushback([cvcuda.as_tensor(pixels[i % frames], "HWC") for i in range(count)])
+    targets.pushback([cvcuda.as_tensor(image, "HWC") for image in images])
+    y0, x0, y1, x1 = boxes[0]
+    first = pixels[:1, y0:y1, x0:x1].cpu().permute(0, 3, 1, 2)
+    return checked(
+        lambda: cvcuda.hq_resize_into(
+            targets, sources, antialias=True, roi=boxes, interpolation=method(0), stream=stream
+        ),
+        images[0, 4:-4, 4:-4, 0],
+        interpolate(first, side, side, antialias=True)[0, 0, 4:-4, 4:-4],
+        6,
+    )
+
+
 FAMILIES: dict[str, dict[str, Callable[..., Trial | None]]] = {
     "letterbox_nv12": {NAME: fused_nv12},
     "letterbox_rgb": {f"{NAME}: fused": fused_rgb, f"{NAME}: plain": plain_rgb},
     "antialias": {NAME: antialias},
+    "regions": {NAME: regions},
 }

@@ -86,7 +86,8 @@ def add_python_peers(rows: list[Row], results: dict[str, Result]) -> str:
     script = Path(__file__).with_name("python_peers.py")
     report = json.loads(output_of("python3", script, stdin=wanted))
     if report is None or report["versions"]["CV-CUDA"] is None:
-        for resize in (row for row in rows if row.family.startswith(("letterbox", "antialias"))):
+        families = ("letterbox", "antialias", "regions")
+        for resize in (row for row in rows if row.family.startswith(families)):
             results[resize.name].absent.append("CV-CUDA")
     if report is None:
         for row in rows:

@@ -183,14 +183,20 @@ def antialias(frames: int, width: int, height: int, side: int, **options: int) -
     )
 
 
+def regions_in(width: int, height: int, count: int) -> tuple[Any, Any, Any, Any]:
+    """Those of resize.cpp: their left, top, width and height."""
+    i = torch.arange(count, device="cuda")
+    wide, tall = 60 + i * 97 % 341, 60 + i * 211 % 341
+    return i * 613 % (width - wide), i * 389 % (height - tall), wide, tall
+
+
 def roi_align(frames: int, width: int, height: int, side: int, **options: int) -> Trial | None:
-    """The regions of resize.cpp, from frames that are already planar RGB in float16."""
+    """From frames that are already planar RGB in float16."""
     if not importlib.util.find_spec("torchvision"):
         return None
     ops = importlib.import_module("torchvision.ops")
     i = torch.arange(options["regions"], device="cuda")
-    wide, tall = 60 + i * 97 % 341, 60 + i * 211 % 341
-    left, top = i * 613 % (width - wide), i * 389 % (height - tall)
+    left, top, wide, tall = regions_in(width, height, len(i))
     boxes = torch.stack([i % frames, left, top, left + wide, top + tall], 1).half()
     levels = torch.rand(frames, 3, 1, 1, device="cuda", dtype=torch.float16)
     planes = levels.repeat(1, 1, height, width)
