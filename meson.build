@@ -15,6 +15,9 @@ cpp20 = ['cpp_std=c++20']
 
 # Partial designated initialisers are how options are passed.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+# A library calls its own functions directly.
+add_project_arguments('-fno-semantic-interposition', language: 'cpp')
+add_project_link_arguments('-Wl,-Bsymbolic-functions', language: 'cpp')
 
 gmock_dep = dependency('gmock', required: get_option('tests'))
 

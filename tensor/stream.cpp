@@ -1,6 +1,5 @@
 #include "tensor/stream.hpp"
 
-#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -10,24 +9,49 @@
 
 namespace cudatensor {
 
-bool Event::is_done() const { return !handle_ || runtime_->is_done(handle_.get()); }
-
-void Event::synchronize() const {
-  if (handle_) runtime_->synchronize(handle_.get());
-}
-
 struct Stream::Queue {
   Queue(Device on, std::shared_ptr<CUstream_st> stream)
       : device(std::move(on)), handle(std::move(stream)) {}
 
-  static inline std::atomic<uint64_t> last_id{0};
-
   const Device device;
   const std::shared_ptr<CUstream_st> handle;
-  const uint64_t id = ++last_id;
+
   std::mutex recording;  // Keeps the events' numbers in the order of the events.
   uint64_t recorded = 0;
+  std::weak_ptr<Event::Point> next;  // If it has been marked.
 };
+
+struct Event::Point {
+  Point(std::shared_ptr<Stream::Queue> in, uint64_t number) : queue(std::move(in)), order(number) {}
+
+  // Records it, unless that has been done.
+  CUevent_st* handle() {
+    const std::lock_guard lock(queue->recording);
+    if (!recorded) {
+      recorded = runtime().record(queue->handle.get());
+      queue->recorded = order;
+      queue->next.reset();
+    }
+    return recorded.get();
+  }
+
+  Runtime& runtime() const { return queue->device.runtime(); }
+
+  const std::shared_ptr<Stream::Queue> queue;
+  const uint64_t order;
+  std::shared_ptr<CUevent_st> recorded;
+};
+
+bool Event::is_done() const { return !point_ || point_->runtime().is_done(point_->handle()); }
+
+void Event::synchronize() const {
+  if (point_) point_->runtime().synchronize(point_->handle());
+}
+
+bool Event::covers(const Event& other) const {
+  return !other.point_ ||
+         (point_ && point_->queue == other.point_->queue && point_->order >= other.point_->order);
+}
 
 Stream::Stream(const Device& device) : Stream(device, device.runtime().create_stream()) {}
 
@@ -42,20 +66,26 @@ const Device& Stream::device() const { return queue_->device; }
 
 CUstream_st* Stream::handle() const { return queue_->handle.get(); }
 
-Event Stream::record() const {
+Event Stream::mark() const {
   Event event;
-  event.runtime_ = &device().runtime();
-  event.stream_id_ = queue_->id;
+  if (!is_cuda()) return event;
   const std::lock_guard lock(queue_->recording);
-  event.handle_ = event.runtime_->record(handle());
-  event.order_ = ++queue_->recorded;
+  event.point_ = queue_->next.lock();
+  if (!event.point_)
+    queue_->next = event.point_ = std::make_shared<Event::Point>(queue_, queue_->recorded + 1);
+  return event;
+}
+
+Event Stream::record() const {
+  Event event = mark();
+  if (event.point_) event.point_->handle();
   return event;
 }
 
 void Stream::wait(const Event& event) const {
-  if (!event.handle_ || event.stream_id_ == queue_->id) return;
+  if (!event.point_ || event.point_->queue == queue_) return;
   if (is_cuda()) {
-    device().runtime().wait(handle(), event.handle_.get());
+    device().runtime().wait(handle(), event.point_->handle());
   } else {
     event.synchronize();
   }

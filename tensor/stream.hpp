@@ -22,17 +22,13 @@ class Event {
   void synchronize() const;
 
   /// Whether this event ending implies that `other` has.
-  bool covers(const Event& other) const {
-    return !other.handle_ || (stream_id_ == other.stream_id_ && order_ >= other.order_);
-  }
+  bool covers(const Event& other) const;
 
  private:
   friend class Stream;
+  struct Point;
 
-  std::shared_ptr<CUevent_st> handle_;
-  Runtime* runtime_ = nullptr;  // The handle keeps it alive.
-  uint64_t stream_id_ = 0;
-  uint64_t order_ = 0;
+  std::shared_ptr<Point> point_;
 };
 
 /// An ordered queue of work on a device, which also picks the backend of an operation. A cheap,
@@ -51,6 +47,11 @@ class Stream {
 
   Event record() const;
 
+  /// An event that costs no call to CUDA: it is the stream's next record(), which is made when
+  /// anyone asks about the event, if not before. So it may also stand for work that is queued
+  /// later.
+  Event mark() const;
+
   /// Orders later work after `event`. Only a stream on the CPU blocks for it.
   void wait(const Event& event) const;
 
@@ -65,6 +66,7 @@ class Stream {
   friend bool operator!=(const Stream& a, const Stream& b) { return !(a == b); }
 
  private:
+  friend class Event;
   struct Queue;
 
   Stream(const Device& device, std::shared_ptr<CUstream_st> handle);

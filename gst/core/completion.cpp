@@ -1,7 +1,6 @@
 #include "gst/core/completion.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "tensor/error.hpp"
@@ -17,13 +16,21 @@ Completion::~Completion() {
   if (thread_.joinable()) thread_.join();
 }
 
+bool Completion::may_share_event(bool may_rush, Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  const bool is_close = now < std::exchange(last_job_, now) + kClosely;
+  close_jobs_ = may_rush && is_close ? close_jobs_ + 1 : 0;
+  return is_in_rush() && (added_ + 1) % (kRush / 2) != 0;
+}
+
 void Completion::release_after(Event event, Held held) {
   Lock lock(mutex_);
   if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
   pending_.push_back({std::move(event), std::move(held)});
   if (pending_.size() == 1 && !is_resting_) needed_.notify_one();
-  const size_t due = std::max(++added_, kMaxPending) - kMaxPending;
-  if (released_ < due) release_older_half_if_ended(lock);
+  const size_t due = std::max(++added_, max_pending()) - max_pending();
+  // To release a batch's frames takes long enough to be worth the other thread's while.
+  if (released_ < due && pending_.back().held.size() <= 1) release_older_half_if_ended(lock);
   wait_for_release_of(due, lock);
 }
 
@@ -34,7 +41,7 @@ void Completion::drain() {
 }
 
 void Completion::release_older_half_if_ended(Lock& lock) {
-  const Event event = pending_[pending_.size() / 2].event;
+  const Event event = pending_[std::max<size_t>(pending_.size() / 2, 1) - 1].event;
   lock.unlock();
   const bool has_ended = event.is_done();
   lock.lock();
@@ -70,7 +77,7 @@ void Completion::run() {
   for (;;) {
     needed_.wait(lock, [&] { return closing_ || !pending_.empty(); });
     if (pending_.empty()) return;
-    if (release_oldest_or_all(lock)) rest(lock);
+    if (release_oldest_or_all(lock) || is_in_rush()) rest(lock);
   }
 }
 
@@ -97,9 +104,10 @@ void Completion::rest(Lock& lock) {
   constexpr std::chrono::microseconds kRest(100);
   const auto is_needed = [&] { return closing_ || !waiters_.empty(); };
   is_resting_ = true;
-  size_t released = 0;
-  do released = released_;
-  while (!needed_.wait_for(lock, kRest, is_needed) && released_ != released);
+  const auto progress = [&] { return is_in_rush() ? added_ : released_; };
+  size_t before = 0;
+  do before = progress();
+  while (!needed_.wait_for(lock, kRest, is_needed) && progress() != before);
   is_resting_ = false;
 }
 

@@ -114,7 +114,10 @@ void Job::finish_and_wait() { finish(true); }
 
 void Job::finish(bool waits) try {
   if (std::exchange(finished_, true)) return;
-  const Event done = stream().record();
+  // Any other job would gain little from a rush, which would tie up much memory.
+  const bool is_light = !waits && !has_fetched_ && held_.size() <= 1;
+  const bool shares_event = engine_.completion_ && engine_.completion_->may_share_event(is_light);
+  const Event done = shares_event ? stream().mark() : stream().record();
   for (const auto& storage : written_) storage->set_written(done);
   for (const auto& storage : read_) storage->end_read(done);
   for (const Stream& consumer : consumers_) consumer.wait(done);
@@ -161,11 +164,12 @@ Picture Job::read(const VideoFrame& frame) {
 
 std::shared_ptr<MappedFrame> Job::map_for_reading(const VideoFrame& frame) {
   const auto storage = stream().is_cuda() ? storage_of(frame.buffer.get()) : nullptr;
-  const auto origin = stream().is_cuda() ? cuda_origin(frame.buffer.get()) : std::nullopt;
+  const std::optional<CudaOrigin> origin = cuda_origin(frame.buffer.get());
+  const bool maps_cuda = stream().is_cuda() && origin;
   auto mapped = std::make_shared<MappedFrame>(
-      frame, GST_MAP_READ | (storage ? kMapUnordered : 0) | (origin ? kMapCuda : 0));
+      frame, GST_MAP_READ | (storage ? kMapUnordered : 0) | (maps_cuda ? kMapCuda : 0));
   if (storage) begin_read(storage);
-  if (origin && !origin->is_settled) wait_for_producer(frame);
+  if (maps_cuda && !origin->is_settled) wait_for_producer(frame);
   // A GstBufferPool recycles without waiting for readers. Our own device memory is in none, and
   // the GPU never reads pageable memory.
   const bool is_pinned = storage && storage->place() == Place::pinned;
@@ -180,6 +184,7 @@ void Job::wait_for_producer(const VideoFrame& frame) {
 
 void Job::fetch(const void* from, Place place, CUctx_st* context, void* to, size_t bytes) {
   const TraceRange range("upload");
+  has_fetched_ = true;
   const CUctx_st* own = stream().device().info().context;
   if (context != nullptr && own != nullptr && context != own && bytes > 0)
     return copy_from_peer(from, context, to, bytes, stream());

@@ -116,6 +116,7 @@ class Job {
   std::vector<std::shared_ptr<Storage>> written_;
   std::vector<Stream> consumers_;  // Of upstream's memory that the job writes.
   Completion::Held held_;
+  bool has_fetched_ = false;
   bool finished_ = false;
 };
 

@@ -216,11 +216,11 @@ void copy_description(GstBuffer* from, GstBuffer* to, Kept kept) {
   gpointer state = nullptr;
   while (GstMeta* meta = gst_buffer_iterate_meta(from, &state)) {
     const GType api = meta->info->api;
+    if (api == GST_PARENT_BUFFER_META_API_TYPE || api == Meta<Frames>::api()) continue;
     const gchar* const* tags = gst_meta_api_type_get_tags(api);
     const bool is_general = tags == nullptr || tags[0] == nullptr;
-    const bool holds_memory = gst_meta_api_type_has_tag(api, memory) ||
-                              api == GST_PARENT_BUFFER_META_API_TYPE || api == Meta<Frames>::api();
-    if (holds_memory || (kept == Kept::general_meta && !is_general)) continue;
+    if (!is_general && (kept == Kept::general_meta || gst_meta_api_type_has_tag(api, memory)))
+      continue;
     GstMetaTransformCopy whole{FALSE, 0, static_cast<gsize>(-1)};
     if (meta->info->transform_func != nullptr)
       meta->info->transform_func(to, meta, from, copy, &whole);

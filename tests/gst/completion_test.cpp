@@ -39,11 +39,34 @@ TEST(Completion, HoldsOnlyAFewJobsOfManyThreadsAndNoneAfterADrain) {
 TEST(Completion, TheLastJobOfARushIsReleasedWithoutAnother) {
   gst::Completion completion;
   for (int round = 0; round < 50; ++round) {
-    for (int job = 0; job < 200 + round; ++job) completion.release_after({}, {});
+    for (int job = 0; job < 200 + round; ++job) {
+      completion.may_share_event(round % 2 == 0);
+      completion.release_after({}, {});
+    }
     const auto last = std::make_shared<std::promise<void>>();
     completion.release_after({}, calling([last] { last->set_value(); }));
     ASSERT_EQ(last->get_future().wait_for(20s), std::future_status::ready);
   }
+}
+
+TEST(Completion, OnlyARushOfLightJobsSharesEvents) {
+  constexpr size_t kRush = gst::Completion::kRush;
+  gst::Completion completion;
+  gst::Completion::Clock::time_point now;
+  const auto events_of = [&](size_t jobs, bool are_light, std::chrono::microseconds apart) {
+    size_t events = 0;
+    for (size_t job = 0; job < jobs; ++job) {
+      events += completion.may_share_event(are_light, now += apart) ? 0 : 1;
+      completion.release_after({}, {});
+    }
+    return events;
+  };
+  EXPECT_EQ(events_of(4 * kRush, true, gst::Completion::kClosely), 4 * kRush);
+  EXPECT_EQ(events_of(4 * kRush, false, 1us), 4 * kRush);
+  EXPECT_EQ(events_of(kRush, true, 1us), kRush);
+  EXPECT_EQ(events_of(4 * kRush, true, 1us), 8);
+  EXPECT_EQ(events_of(1, true, 1ms), 1);
+  EXPECT_EQ(events_of(kRush - 1, true, 1us), kRush - 1);
 }
 
 TEST(UncachedCopy, CopiesAnyLengthFromAnyAddressAndNoMore) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <regex>
 
+#include "gst/core/completion.hpp"
 #include "gst/core/upstream_cuda.hpp"
 #include "tests/gst/pipeline.hpp"
 
@@ -158,7 +159,7 @@ TEST_P(SteadyState, NothingIsAllocatedAndNoStreamingThreadWaits) {
     };
     // cudabatch lets a source this fast queue up to its max-memory.
     const int queued = batch_size > 1 ? (1 << 30) / (1920 * 1080 * 3 / 2) : 0;
-    std::vector<Buffer> stock(8 + 11 * batch_size + queued);
+    std::vector<Buffer> stock(gst::Completion::kRush + 11 * batch_size + queued);
     std::generate(stock.begin(), stock.end(), acquire);
     stock.clear();
     for (int i = 0; i < (kWarmUp + kCounted) * batch_size; ++i) pipeline->push(caps, acquire());

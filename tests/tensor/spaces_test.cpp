@@ -89,5 +89,23 @@ TEST_P(Spaces, AnOwnerIsHeldUntilTheWorkHasEnded) {
   EXPECT_EQ(was_written, true);
 }
 
+TEST_P(Spaces, AMarkOrdersAnotherStreamAsARecordDoes) {
+  auto memory = to_device<int32_t>({1}, {1});
+  const Event before = stream().record();
+  delay(stream(), 20ms);
+  zero_bytes(memory.data(), sizeof(int32_t), stream());
+  const Event marked = stream().mark();
+  const Stream reader(device());
+  reader.wait(marked);
+  EXPECT_THAT(cudatensor::to_host(memory.view(), reader), ElementsAre(0));
+  EXPECT_TRUE(marked.is_done());
+  EXPECT_TRUE(marked.covers(before));
+
+  // Once it has been asked about, it stands for no later work.
+  const Event later = stream().mark();
+  EXPECT_EQ(marked.covers(later), !stream().is_cuda());
+  EXPECT_TRUE(later.covers(stream().record()));
+}
+
 }  // namespace
 }  // namespace cudatensor::test
