@@ -71,6 +71,27 @@ TEST_P(UpstreamCuda, ASlowProducerIsWaitedForBehindABatchThatKeepsItsFrames) {
   feed_slowly(*pipeline, context_of(*pipeline).get(), 200, SIZE_MAX);
 }
 
+TEST_P(UpstreamCuda, EachTensorOfARushIsWrittenBeforeAnotherThreadReadsIt) {
+  constexpr int kLevels = 7;
+  constexpr int kFrames = 3000;
+  const std::string caps = "video/x-raw(memory:CUDAMemory),format=RGBA,width=64,height=8";
+  const auto pipeline = start(
+      "cudaresize dtype=uint8 color=gray ! queue max-size-buffers=0 max-size-time=0 ! "
+      "cudatensorstats");
+  const auto pool = gst::make_cuda_pool(context_of(*pipeline).get(),
+                                        Ref(gst_caps_from_string(caps.c_str())).get(), SIZE_MAX);
+  std::vector<Buffer> frames;
+  for (int level = 0; level < kLevels; ++level) {
+    GstBuffer* frame = nullptr;
+    ASSERT_EQ(gst_buffer_pool_acquire_buffer(pool.get(), &frame, nullptr), GST_FLOW_OK);
+    frames.emplace_back(frame);
+    gst_buffer_memset(frame, 0, level, gst_buffer_get_size(frame));
+  }
+  for (int i = 0; i < kFrames; ++i) pipeline->push(caps, frames[i % kLevels]);
+  for (int i = 0; i < kFrames; ++i)
+    ASSERT_THAT(values_of(pipeline->pull(), "stats.mean"), ElementsAre(i % kLevels));
+}
+
 TEST_P(UpstreamCuda, InputMayComeInAnotherContext) {
   const auto pipeline = start(measure);
   feed_slowly(*pipeline, separate_context().get(), 100);
