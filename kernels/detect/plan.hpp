@@ -65,6 +65,7 @@ struct Candidate {
   Corners box;
   float score;
   int32_t class_id;
+  int64_t filler = 0;  ///< A GPU reads all 32 bytes, so they are all written.
 };
 
 /// An anchor's best class among those seen so far.

@@ -11,7 +11,6 @@ namespace cudatensor::sorting {
 namespace {
 
 constexpr uint32_t kLeaderWarps = 8;
-constexpr int kGroupsPerWarp = 2;
 constexpr int kGroupLoads = kLedGroupSize / kWarpSize;
 constexpr int kLeaderLoads = 4;
 constexpr int kRereadLoads = 4;
@@ -31,38 +30,36 @@ __global__ void __launch_bounds__(kLeaderWarps* kWarpSize)
   let_next_start();
   if (job.is_inner) wait_for_previous();
   const Row<Bits> row = job.row(blockIdx.y);
-  const uint32_t first_group = warp_id() * kGroupsPerWarp;
-  const uint32_t first = first_group * kLedGroupSize + lane_id();
+  const uint32_t group = warp_id();
+  if (group >= groups) return;
+  const uint32_t first = group * kLedGroupSize + lane_id();
 
-  Bits keys[kGroupsPerWarp * kGroupLoads];
-  if (row.input_step == 1 && (first_group + kGroupsPerWarp) * kLedGroupSize <= job.length) {
+  Bits keys[kGroupLoads];
+  if (row.input_step == 1 && group + 1 < groups) {
+    // These loads leave the leaders in the cache.
     const Bits* const items = row.input + first;
 #pragma unroll
-    for (int i = 0; i < std::size(keys); ++i) keys[i] = row.codec.encode(items[i * kWarpSize]);
+    for (int i = 0; i < kGroupLoads; ++i) keys[i] = row.codec.encode(__ldcs(items + i * kWarpSize));
   } else {
-    Entry<Bits> entries[std::size(keys)];
+    Entry<Bits> entries[kGroupLoads];
     load_entries(row, job.length, entries, [&](int i) { return first + i * kWarpSize; });
 #pragma unroll
-    for (int i = 0; i < std::size(keys); ++i) keys[i] = entries[i] >> kIndexBits;
+    for (int i = 0; i < kGroupLoads; ++i) keys[i] = entries[i] >> kIndexBits;
   }
 
+  Bits least = kLast;
+  Bits next = kLast;
+  int load = 0;
 #pragma unroll
-  for (int group = 0; group < kGroupsPerWarp; ++group) {
-    Bits least = kLast;
-    Bits next = kLast;
-    int load = group * kGroupLoads;
-#pragma unroll
-    for (int i = group * kGroupLoads; i < (group + 1) * kGroupLoads; ++i) {
-      if (keys[i] < least) load = i;
-      next = std::min(next, std::max(least, keys[i]));
-      least = std::min(least, keys[i]);
-    }
-    const Entry<Bits> own = make_entry(least, first + load * kWarpSize);
-    const Entry<Bits> leader = warp_min(own);
-    next = warp_min(own == leader ? next : least);
-    if (lane_id() == 0 && first_group + group < groups)
-      leaders[size_t{blockIdx.y} * groups + first_group + group] = {leader, next};
+  for (int i = 0; i < kGroupLoads; ++i) {
+    if (keys[i] < least) load = i;
+    next = std::min(next, std::max(least, keys[i]));
+    least = std::min(least, keys[i]);
   }
+  const Entry<Bits> own = make_entry(least, first + load * kWarpSize);
+  const Entry<Bits> leader = warp_min(own);
+  next = warp_min(own == leader ? next : least);
+  if (lane_id() == 0) leaders[size_t{blockIdx.y} * groups + group] = {leader, next};
 }
 
 template <class T>
@@ -215,8 +212,8 @@ void LedTopK<Bits>::leaders(const Job<Bits>& job, const Stream& stream) {
   const uint32_t groups = divide_up(job.length, kLedGroupSize);
   const Allocation memory = stream.scratch(size_t{job.rows} * groups * sizeof(Leader<Bits>));
   auto* const leaders = static_cast<Leader<Bits>*>(memory.data());
-  const Grid of_groups{divide_up(groups, kLeaderWarps * kGroupsPerWarp), kLeaderWarps * kWarpSize,
-                       0, job.is_inner, job.rows};
+  const Grid of_groups{divide_up(groups, kLeaderWarps), kLeaderWarps * kWarpSize, 0, job.is_inner,
+                       job.rows};
   launch(find_leaders<Bits>, of_groups, stream, job, groups, leaders);
   const Grid of_rows{job.rows, kMaxThreads, 2 * kLedRoom * sizeof(Entry<Bits>), true};
   launch(follow_leaders<Bits>, of_rows, stream, job, groups, leaders);
