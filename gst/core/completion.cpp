@@ -29,8 +29,7 @@ void Completion::release_after(Event event, Held held) {
   pending_.push_back({std::move(event), std::move(held)});
   if (pending_.size() == 1 && !is_resting_) needed_.notify_one();
   const size_t due = std::max(++added_, max_pending()) - max_pending();
-  // To release a batch's frames takes long enough to be worth the other thread's while.
-  if (released_ < due && pending_.back().held.size() <= 1) release_older_half_if_ended(lock);
+  if (released_ < due) release_older_half_if_ended(lock);
   wait_for_release_of(due, lock);
 }
 
