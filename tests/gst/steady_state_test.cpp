@@ -178,7 +178,7 @@ TEST_P(SteadyState, DecodedPixelsNeverVisitTheHost) {
   const auto large = test_data("media/video/bt709_full_range_h264.mp4");
   const auto small = test_data("media/video/nasa_709_limited_h264.mp4");
   SKIP_WITHOUT(large);
-  // Before 1.24 its rank is that of the software decoder, which decodebin then prefers.
+  // On 1.22 its rank is that of the software decoder, which decodebin then prefers.
   const Ref on_gpu(gst_element_factory_find("nvh264dec"));
   gst_plugin_feature_set_rank(GST_PLUGIN_FEATURE(on_gpu.get()), GST_RANK_PRIMARY + 1);
   for (const char* decoder : {"qtdemux ! h264parse ! nvh264dec",
