@@ -10,13 +10,16 @@ namespace cudatensor::bench {
 
 enum class Ties { input_order, any_order };
 
-/// Random, or with `slope` 1 rising, -1 falling and 0 all equal.
+/// Random, or with `slope` 1 rising, -1 falling and 0 all equal. A slope starts again with each
+/// row, or after each `period`.
 inline std::vector<float> items_to_sort(const Trial& trial, int64_t count) {
   const int64_t slope = trial.parameter("slope", INT64_MAX);
   if (slope == INT64_MAX) return random_floats(count);
   std::vector<float> items(count);
   const int64_t length = trial.parameter("length");
-  for (int64_t i = 0; i < count; ++i) items[i] = static_cast<float>(1 + slope * (i % length));
+  const int64_t period = trial.parameter("period", length);
+  for (int64_t i = 0; i < count; ++i)
+    items[i] = static_cast<float>(1 + slope * (i % length % period));
   return items;
 }
 

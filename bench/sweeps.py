@@ -131,6 +131,7 @@ TOP_K = [
     Series("top k order: short", "top_k", shape(4096, 1000, k=5), SLOPES),
     Series("top k order: middle", "top_k", shape(32, 8400, k=300), SLOPES),
     Series("top k order: long", "top_k", shape(32, 672_000, k=300), SLOPES),
+    Series("top k of ties", "top_k", shape(32, 672_000, slope=1, period=64), vary(k=[5, 32, 300])),
 ]
 
 SIDES = [7, 32, 33, 99, 128, 227, 256, 257, 639, 640]

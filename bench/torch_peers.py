@@ -17,10 +17,11 @@ class Trial:
     is_right: Callable[[Any], bool]
 
 
-def items_to_sort(rows: int, length: int, slope: int | None) -> Any:
+def items_to_sort(rows: int, length: int, slope: int | None, period: int = 0) -> Any:
     if slope is None:
         return torch.randn(rows, length, device="cuda")
-    return (1.0 + slope * torch.arange(length, device="cuda")).repeat(rows, 1)
+    places = torch.arange(length, device="cuda") % (period or length)
+    return (1.0 + slope * places).repeat(rows, 1)
 
 
 def sort(rows: int, length: int, slope: int | None = None) -> Trial:
@@ -33,8 +34,8 @@ def sort(rows: int, length: int, slope: int | None = None) -> Trial:
     return Trial(lambda: torch.sort(items, stable=True), is_right)
 
 
-def top_k(rows: int, length: int, k: int, slope: int | None = None) -> Trial:
-    items = items_to_sort(rows, length, slope)
+def top_k(rows: int, length: int, k: int, slope: int | None = None, period: int = 0) -> Trial:
+    items = items_to_sort(rows, length, slope, period)
     return Trial(
         lambda: torch.topk(items, k),
         # The values, since torch leaves the order of ties open.

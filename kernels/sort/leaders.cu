@@ -14,7 +14,6 @@ constexpr uint32_t kLeaderWarps = 8;
 constexpr int kGroupLoads = kLedGroupSize / kWarpSize;
 constexpr int kLeaderLoads = 4;
 constexpr int kRereadLoads = 4;
-constexpr uint32_t kCrowd = 256;  // So many groups to read again mean that the row is in order.
 
 template <class Bits>
 struct alignas(16) Leader {
@@ -174,30 +173,36 @@ __global__ void __launch_bounds__(kMaxThreads)
                          groups, reinterpret_cast<uint16_t*>(spare)};
   take_turn();
 
+  // So many groups to read again mean that the row is in order, or else that its best items tie,
+  // as in a picture's white areas. Each has a closer bound, which is tried in turn.
+  const uint32_t crowd = 16 + job.k / 2;
   T bound = led.guess_bound(job.k);
   uint32_t count = 0;
 #pragma unroll 1
-  for (uint32_t most = kCrowd;; most = groups) {
+  for (int attempt = 0;; ++attempt) {
     if (threadIdx.x == 0) collected = 0;
     const auto collect = [&](T entry) {
       if (const uint32_t place = atomicAdd(&collected, 1); place < kLedRoom)
         candidates[place] = entry;
     };
-    if (!led.visit_entries(bound, most, collect)) {
+    const bool is_crowded = !led.visit_entries(bound, attempt < 2 ? crowd : groups, collect);
+    if (is_crowded && attempt == 0) {
       bound = std::min(bound, led.bound_of_neighbours());
       continue;
     }
     __syncthreads();
     count = collected;
-    if (count >= job.k && count <= kLedRoom) break;
-    const bool is_low = count < job.k;
-    bound = find_bound(led.row, job.length, job.k, is_low ? 2 * job.k : kLedRoom, [&](auto visit) {
-      if (is_low) {
+    const bool by_leaders = is_crowded || count < job.k;
+    if (!by_leaders && count <= kLedRoom) break;
+    const uint32_t room = by_leaders ? job.k + job.k / 2 : kLedRoom;
+    const T found = find_bound(led.row, job.length, job.k, room, [&](auto visit) {
+      if (by_leaders) {
         led.visit_leaders([&](const Leader<Bits>& leader) { visit(leader.entry); });
       } else {
         led.visit_entries(bound, groups, visit);
       }
     });
+    bound = is_crowded ? std::min(bound, found) : found;
   }
   write_sorted(led.row, rank_sort(candidates, spare, count, threadIdx.x, blockDim.x), job.k,
                threadIdx.x, blockDim.x);

@@ -102,6 +102,7 @@ uint64_t make_item(const SortCase& c, int64_t index, int64_t length, std::mt1993
     case Items::rising: return bits_of(c.dtype, ramp);
     case Items::falling: return bits_of(c.dtype, 100 - ramp);
     case Items::periodic: return bits_of(c.dtype, static_cast<double>(index % 32 * 3) + ramp / 50);
+    case Items::bars: return bits_of(c.dtype, static_cast<double>(index / 90 % 2));
     case Items::extremes: break;
   }
   const uint64_t infinity = is_float(c.dtype) ? bits_of(c.dtype, HUGE_VAL) : sign / 2;

@@ -19,11 +19,12 @@ enum class Items {
   rising,
   falling,
   periodic,  ///< The least items all lie a multiple of 32 apart.
+  bars,      ///< Runs of the least and the greatest by turns, as in a picture's rows.
 };
 
-inline constexpr Items kAllItems[] = {Items::any_bits, Items::normal,  Items::few_values,
-                                      Items::extremes, Items::equal,   Items::sparse,
-                                      Items::rising,   Items::falling, Items::periodic};
+inline constexpr Items kAllItems[] = {
+    Items::any_bits, Items::normal, Items::few_values, Items::extremes, Items::equal,
+    Items::sparse,   Items::rising, Items::falling,    Items::periodic, Items::bars};
 
 struct SortCase {
   DType dtype;
