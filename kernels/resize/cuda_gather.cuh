@@ -13,14 +13,16 @@ class GatherSampler {
  public:
   __device__ void paint(const Canvas& canvas, const Tile& tile, const FramePlan& plan,
                         const Filter& filter) {
-    bool is_between_samples = false;
+    int blending_grids = 0;  // A bit for each.
     for_each_place<Tuning::kWidth, Tuning::kThreads, kGrids>(
         tile, plan, [&](Direction direction, int grid, int place, const AxisMap& axis, int pixel) {
-          is_between_samples |=
-              taps_[direction][grid].set(direction, place, axis, filter.method, pixel);
+          if (taps_[direction][grid].set(direction, place, axis, filter.method, pixel))
+            blending_grids |= 1 << grid;
         });
     // With `nearest`, or where pixels fall on samples, as at a frame's own size, one sample is all.
-    const bool blends = __syncthreads_or(is_between_samples);
+    const bool blends = __syncthreads_or(blending_grids);
+    // At an odd ratio that holds for luma, while pixels still fall between the chroma samples.
+    const bool copies_luma = kGrids == 2 && kTaps == 2 && !__syncthreads_or(blending_grids & 1);
 
     const Tile::Side columns = tile.columns(plan);
     const int log2_columns = __ffs(columns.length) - 1;
@@ -37,6 +39,8 @@ class GatherSampler {
       if constexpr (kTaps == 2 && sizeof(Word) == 1) {
         if (Triplets || __builtin_expect(plan.has_triplets, false))
           return gather<Word, kTaps, Tuning::kBlendedRows, kAcross>(canvas, plan, seat);
+        if (copies_luma)
+          return gather<Word, kTaps, Tuning::kCopiedRows, kDown, true>(canvas, plan, seat);
       }
       gather<Word, kTaps, Tuning::kBlendedRows>(canvas, plan, seat);
     };
@@ -61,7 +65,7 @@ class GatherSampler {
   };
 
   // The members take groups of `Rows` pixels by turns, while the L2 fetches for their next groups.
-  template <class Word, int N, int Rows, Direction First = kDown>
+  template <class Word, int N, int Rows, Direction First = kDown, bool CopiesLuma = false>
   __device__ void gather(const Canvas& canvas, const FramePlan& plan, const Seat& seat) const {
     const Strip<Word, Triplets, N> strip(plan, taps_[kAcross], seat.column);
     // Neighbouring lanes ask for different rows, so that one request of a warp covers a group.
@@ -94,7 +98,9 @@ class GatherSampler {
           const Reach<N>& down = downs[strip.grid_for(c)][i];
           const Reach<N>& across = strip.across(c);
           const auto at = [&](int x, int y) { return strip.sample(c, x, down.samples[y]); };
-          if constexpr (First == kAcross) {
+          if (CopiesLuma && c == 0) {
+            samples[i].values[c] = at(0, 0);
+          } else if constexpr (First == kAcross) {
             samples[i].values[c] =
                 down.blend([&](int y) { return across.blend([&](int x) { return at(x, y); }); });
           } else {

@@ -56,10 +56,6 @@ inline __host__ __device__ bool is_aligned(const Source& source) {
   return (reinterpret_cast<uintptr_t>(source.plane) | source.stride) % Piece::kBytes == 0;
 }
 
-inline bool has_whole_pieces(const Source& source) {
-  return is_aligned(source) && source.row_bytes % Piece::kBytes == 0;
-}
-
 enum class Load { aligned, shifted, bytewise };
 
 /// For the pieces that start `byte` into some rows, above and below which the plane has more. A
@@ -73,7 +69,7 @@ inline __device__ Load widest_load(const Source& source, int byte, int rows_abov
 }
 
 /// Loads the pieces of a rectangle of an 8-bit plane that has `Step` bytes for each sample.
-/// `IsWhole` promises has_whole_pieces().
+/// `IsWhole` promises that its rows are aligned, and end where a piece does.
 template <int Step, bool IsWhole>
 class SampleLoader {
  public:

@@ -29,13 +29,21 @@ bool has_dense_planes(const Sources& sources) {
          (are_paired || (second.step == 1 && third.step == 1));
 }
 
+// Rows of other widths are mostly not aligned, and WindowSampler reads those faster. Their
+// addresses must not decide, or an image would depend on where its frame lies.
+bool has_round_width(const Sources& sources) {
+  return std::all_of(sources.components, sources.components + 3,
+                     [](const Source& source) { return source.row_bytes % Piece::kBytes == 0; });
+}
+
 }  // namespace
 
 bool suits_products(const FramePlan& frame, const Filter& filter, const Device& device) {
   if (!filter.antialias || device.info().code_architecture < kMinProductArchitecture) return false;
   if (frame.content.empty()) return true;
   const Grid& grid = frame.grids[0];
-  if (!has_dense_planes(frame.sources) || frame.tones.transfer != Transfer::sdr ||
+  if (!has_dense_planes(frame.sources) || !has_round_width(frame.sources) ||
+      frame.tones.transfer != Transfer::sdr ||
       std::min(WeightTables::ratio_of(grid.x), WeightTables::ratio_of(grid.y)) <
           ProductTuning::kFromRatio) {
     return false;
@@ -51,7 +59,7 @@ void launch_products(const Plan& plan, const Stream& stream) {
   const Size tile{ProductTuning::kWidth, ProductTuning::kWidth};
   const auto is_whole = [](const FramePlan& frame) {
     const auto& sources = frame.sources.components;
-    return frame.is_left_out || std::all_of(sources, sources + 3, has_whole_pieces);
+    return frame.is_left_out || std::all_of(sources, sources + 3, is_aligned);
   };
   if (blocks_per_multiprocessor(plan.target, tile, stream) < SmallProductTuning::kBelowBlocks) {
     launch_patches<SmallProductTuning>(plan, stream);

@@ -27,7 +27,7 @@ struct PairTuning : TileTuning {
   static constexpr int kBlocksPerMultiprocessor = 8;
   static constexpr int kTaps = 2;
   static constexpr int kBlendedRows = 2;   // The pixels whose loads a thread has in flight.
-  static constexpr int kCopiedRows = 4;    // The same, where one sample makes a pixel.
+  static constexpr int kCopiedRows = 4;    // The same, where one sample makes a pixel or its luma.
   static constexpr int kBlendedAhead = 1;  // The groups of such pixels that the L2 is asked for.
   static constexpr int kCopiedAhead = 1;
   static constexpr int kRowsPerPrefetch = 4;

@@ -145,6 +145,19 @@ TEST_P(Resize, TurnsAFrameUpright) {
   EXPECT_THAT(resized(frame, {2, 3}), ElementsAre(4, 1, 5, 2, 6, 3));
 }
 
+TEST_P(Resize, ChromaIsBlendedWherePixelsFallOnLumaSamples) {
+  const ResizeOptions options{.scale = 1};
+  for (const PixelFormat& format : {formats::nv12, formats::i420}) {
+    // In the last, they fall on its columns alone.
+    for (const Size size : {Size{210, 126}, Size{350, 126}, Size{210, 84}}) {
+      const Samples samples = noise(format, size);
+      EXPECT_LT(largest_difference(run({{upload(format, samples)}}, {{70, 42}}, options)[0],
+                                   reference_resize(samples, {}, {70, 42}, options)),
+                1e-3);
+    }
+  }
+}
+
 TEST_P(Resize, AntialiasHoldsAtAnyRatio) {
   for (const Size size : {Size{16384, 3}, Size{3, 16384}}) {
     const Samples samples = noise(formats::rgb, size);

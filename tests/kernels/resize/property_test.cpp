@@ -196,7 +196,8 @@ TEST_P(ResizeProperty, PlanesOfBytesThatShrinkMuchAgreeWithTheReferenceInAnyBatc
     const Size size{draw(1, 40), draw(1, 40)};
     const int side = std::max(size.width, size.height);
     const auto draw_frame = [&](const PixelFormat& format) {
-      return draw_input(format, {draw(2 * side, 15 * side), draw(2 * side, 5 * side)});
+      const int width = round_up(draw(2 * side, 15 * side), draw_from({1, 16, 32, 32}));
+      return draw_input(format, {width, draw(2 * side, 5 * side)});
     };
     const PixelFormat format =
         draw_from({formats::nv12, kNv21, formats::i420, formats::planar_rgb, formats::gray8});
