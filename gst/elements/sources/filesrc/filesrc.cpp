@@ -53,7 +53,7 @@ class Reading {
  private:
   Schedule::Limits limits(bool is_on_gpu) const {
     constexpr size_t kJpegEngines = 7;  // Of the cards with the most.
-    const size_t pictures = is_on_gpu ? kJpegEngines : 1;
+    const size_t pictures = is_on_gpu ? 2 * kJpegEngines : 1;
     const size_t samples = settings_->count + parse_numbers("times", settings_->times).size();
     return {.bytes = settings_->max_memory,
             .frames = 2 * (settings_->batch_size + crew_ * std::max(pictures, samples)),

@@ -23,7 +23,10 @@ std::vector<Schedule::Task> Schedule::begin_files() {
   if (next_ >= paths_->size()) return {};
   const size_t room = std::min(limits_.frames, limits_.bytes / frame_bytes_);
   const bool is_video = is_video_name((*paths_)[next_]);
-  const size_t count = is_video ? 1 : std::clamp<size_t>(room / 16, 1, limits_.pictures);
+  // Large pictures keep the decoders busy in smaller batches, and start sooner so.
+  constexpr size_t kLarge = 1 << 20;
+  const size_t most = frame_bytes_ < kLarge ? limits_.pictures : (limits_.pictures + 1) / 2;
+  const size_t count = is_video ? 1 : std::clamp<size_t>(room / 16, 1, most);
   if (!open_.empty() && (!has_room() || expected_ + count * frames_expected(is_video) > room))
     return {};
   std::vector<Task> tasks;

@@ -15,7 +15,7 @@ class Schedule {
   struct Limits {
     size_t bytes;     ///< Of the frames that wait.
     size_t frames;    ///< The same, by number.
-    size_t pictures;  ///< For one worker at once.
+    size_t pictures;  ///< For one worker at once, if they are small.
     size_t samples;   ///< From each video. 0: not known, and videos then keep no order.
     size_t joiners;   ///< Workers that are opening a file which another has begun.
   };
