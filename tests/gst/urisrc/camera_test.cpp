@@ -318,6 +318,34 @@ TEST(RtspCamera, ABlockedConsumerIsNoStall) {
   EXPECT_EQ(viewer.events(), before);
 }
 
+using RtspRecording = ClipTest;
+CUDATENSOR_TEST_ON(RtspRecording, "cpu");
+
+// Such a jitter buffer never passes the end of the stream on.
+TEST_P(RtspRecording, ReturnsThoughItsJitterBufferLags) {
+  Camera camera;
+  camera.start({.recording = small_clip("recording.mkv", 6)});
+  Viewer viewer(quick(camera.uri(), "protocols=tcp" + kSoonStalled));
+  static constexpr auto hold_up = [](GstPad*, GstPadProbeInfo*, gpointer) {
+    std::this_thread::sleep_for(250ms);
+    return GST_PAD_PROBE_OK;
+  };
+  static constexpr auto slow_down = +[](GstBin*, GstBin*, GstElement* added, gpointer) {
+    if (!g_str_has_prefix(GST_OBJECT_NAME(added), "rtpjitterbuffer")) return;
+    gst_pad_add_probe(Ref(gst_element_get_static_pad(added, "src")).get(),
+                      GST_PAD_PROBE_TYPE_BUFFER, hold_up, nullptr, nullptr);
+  };
+  const auto set_up = +[](GstElement*, GstElement* source, gpointer) {
+    g_signal_connect(source, "deep-element-added", G_CALLBACK(slow_down), nullptr);
+  };
+  g_signal_connect(viewer->element("source"), "source-setup", G_CALLBACK(set_up), nullptr);
+  viewer->play();
+  viewer.wait_until([&] { return viewer.events().size() >= 3; });
+  auto events = viewer.events();
+  events.resize(3);
+  EXPECT_THAT(events, ElementsAre("connected", "disconnected", "connected"));
+}
+
 TEST(RtspCamera, SettingsReachTheSourceBeforeTheSignal) {
   const Camera camera;
   std::atomic<guint> latency = 0;

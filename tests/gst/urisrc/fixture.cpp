@@ -17,6 +17,9 @@ std::string server_program() {
 }
 
 std::string pipeline_of(const Footage& footage, bool is_rtsp) {
+  if (!footage.recording.empty())
+    return concat("filesrc location=", footage.recording,
+                  " ! matroskademux ! rtpjpegpay name=pay0");
   std::string text =
       concat("videotestsrc name=picture is-live=true pattern=black num-buffers=", footage.frames,
              " ! video/x-raw,format=I420,framerate=20/1,width=", footage.width,

@@ -18,6 +18,7 @@ struct Footage {
   int frames = -1;
   bool lacks_first_key_frame = false;
   bool has_audio = false;
+  std::string recording;  ///< A small_clip() that an RTSP server sends in place of all that.
   std::string user;
   std::string password;
 };

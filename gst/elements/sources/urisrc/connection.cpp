@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "gst/core/text.hpp"
+#include "gst/elements/sources/urisrc/jitter_buffers.hpp"
 #include "tensor/error.hpp"
 
 namespace cudatensor::gst {
@@ -108,6 +109,7 @@ Connection::~Connection() {
   }
   if (bytes_) bytes_->interrupt();
   backlog_.close();
+  flush_jitter_buffers(bin_.get());
   gst_element_set_state(bin_.get(), GST_STATE_NULL);
   player_.reset();
   bytes_.reset();
@@ -122,6 +124,7 @@ void Connection::play(const Ref<GstElement>& source, const UriSourceSettings& se
   if (!address_.is_camera()) return play_file(source, settings);
   outlet_.set_intake(&intake_.emplace(outlet_.pad(), address_, backlog_));
   if (address_.is_rtsp()) explain_distrust(source.get(), watch_);
+  drain_jitter_buffers_at_end(bin_.get());
   add_parser();
   first_ = parser_;
   if (!settings.caps.empty() && !address_.is_rtsp() && !address_.is_http()) {
